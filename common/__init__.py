@@ -1,0 +1,1 @@
+"""Plain values that the engine and the client share. Imports NumPy and nothing else of weight."""

@@ -1,0 +1,1 @@
+"""The algorithms, file readers and catalog store. Imports neither Ray nor gRPC."""

@@ -1,0 +1,1 @@
+"""The region tree, and the segments and shards that hold it."""

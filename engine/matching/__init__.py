@@ -1,0 +1,1 @@
+"""Votes to verified poses, and poses to answers."""

@@ -1,0 +1,1 @@
+"""Outlines to invariant patches and their keys."""

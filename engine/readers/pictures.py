@@ -1,0 +1,81 @@
+"""Picture files and raw arrays to 8-bit pixels."""
+
+import io
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from shapestream.common.arrays import Array
+from shapestream.common.errors import BadInput
+from shapestream.common.inputs import Picture
+
+MAX_PIXELS = 64_000_000
+SUFFIXES = frozenset(
+    {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+)
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+
+
+def decode(data: bytes) -> Array:
+    """A file's pixels, upright, at their own depth: (h, w) gray, (h, w, 3) BGR or BGRA."""
+    if not data:
+        raise BadInput("the picture is empty")
+    try:
+        # Pillow reads the header alone, so the size is checked first. OpenCV decodes faster.
+        header = Image.open(io.BytesIO(data), formats=_FORMATS)
+        _check_size(*header.size)
+        if header.has_transparency_data:  # OpenCV applies EXIF rotation or keeps alpha, never both
+            upright = ImageOps.exif_transpose(header).convert("RGBA")
+            return cv2.cvtColor(np.asarray(upright), cv2.COLOR_RGBA2BGRA)
+        pixels = cv2.imdecode(
+            np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+        )
+    except BadInput:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise BadInput(f"the picture has more than {MAX_PIXELS:,} pixels") from error
+    except Image.UnidentifiedImageError as error:
+        raise BadInput(f"not a picture in a known format ({', '.join(_FORMATS)})") from error
+    except (OSError, ValueError, SyntaxError, cv2.error) as error:
+        raise BadInput("the picture is corrupt or cut short") from error
+    if pixels is None:
+        raise BadInput("the picture is corrupt or cut short")
+    return pixels
+
+
+def load(picture: Picture) -> Array:
+    """Contiguous uint8 pixels, (h, w, 1) or (h, w, 3). Transparency, if any, is the picture."""
+    pixels = decode(picture) if isinstance(picture, bytes) else np.asarray(picture)
+    if pixels.ndim == 2:
+        pixels = pixels[..., None]
+    if pixels.ndim != 3 or pixels.shape[2] not in (1, 3, 4) or pixels.dtype.kind not in "buif":
+        raise BadInput(f"pixels must be gray, BGR or BGRA, not {pixels.dtype} {pixels.shape}")
+    _check_size(pixels.shape[1], pixels.shape[0])
+    if pixels.shape[2] == 4:
+        alpha = pixels[..., 3:]
+        pixels = alpha if alpha.min() < alpha.max() / 2 else pixels[..., :3]
+    if pixels.dtype != np.uint8 or _is_label_mask(pixels):
+        pixels = _stretch(pixels)
+    return np.require(pixels, requirements=["C", "W"])
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height == 0:
+        raise BadInput("the picture is empty")
+    if width * height > MAX_PIXELS:
+        raise BadInput(f"the picture is {width}x{height}, more than {MAX_PIXELS:,} pixels")
+
+
+def _is_label_mask(pixels: Array) -> bool:
+    """Whether the values are 0 and 1 alone. A sparse sample rules out nearly every picture."""
+    return pixels[::32, ::32].max() <= 1 and pixels.max() == 1
+
+
+def _stretch(pixels: Array) -> Array:
+    values = pixels.astype(np.float32)
+    if not np.isfinite(values).all():
+        raise BadInput("the pixels hold NaN or infinity")
+    values -= min(values.min(), 0)
+    values *= 255 / (values.max() or 1)
+    return np.rint(values).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""The wire contract, `shapestream.v1`, and its generated stubs."""
