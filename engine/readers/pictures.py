@@ -8,12 +8,11 @@ from PIL import Image, ImageOps
 
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
+from shapestream.common.formats import PICTURE_SUFFIXES
 from shapestream.common.inputs import Picture
 
 MAX_PIXELS = 64_000_000
-SUFFIXES = frozenset(
-    {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-)
+SUFFIXES = PICTURE_SUFFIXES
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 
 
