@@ -1,1 +1,57 @@
-"""The Python client."""
+"""The Python client. `shapestream.engine.local.Local` answers the same calls in process."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from shapestream.client.blocking import Client
+from shapestream.common.catalog import Enrollment, EnrollOptions, Entry, Status, Upload
+from shapestream.common.errors import (
+    BadInput,
+    CatalogError,
+    DeadlineExceeded,
+    NotFound,
+    ShapestreamError,
+    Unavailable,
+)
+from shapestream.common.inputs import Contour, ContourBatch, ReadOptions
+from shapestream.common.plane import Plane
+from shapestream.common.results import Candidate, Detection, Pose, Result
+from shapestream.common.shapes import Shape
+
+if TYPE_CHECKING:
+    from shapestream.client.asynchronous import AsyncClient
+    from shapestream.client.sources import Source
+
+__all__ = [
+    "AsyncClient",
+    "BadInput",
+    "Candidate",
+    "CatalogError",
+    "Client",
+    "Contour",
+    "ContourBatch",
+    "DeadlineExceeded",
+    "Detection",
+    "EnrollOptions",
+    "Enrollment",
+    "Entry",
+    "NotFound",
+    "Plane",
+    "Pose",
+    "ReadOptions",
+    "Result",
+    "Shape",
+    "ShapestreamError",
+    "Source",
+    "Status",
+    "Unavailable",
+    "Upload",
+]
+
+_ON_FIRST_USE = {"AsyncClient": "asynchronous", "Source": "sources"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_ON_FIRST_USE[name]}"), name)

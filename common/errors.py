@@ -7,3 +7,19 @@ class ShapestreamError(Exception):
 
 class BadInput(ShapestreamError, ValueError):
     """A file, frame or option that cannot be used, or is past a stated limit."""
+
+
+class NotFound(ShapestreamError, LookupError):
+    """The catalog holds nothing under that id."""
+
+
+class CatalogError(ShapestreamError):
+    """The data folder cannot be read or written."""
+
+
+class Unavailable(ShapestreamError, ConnectionError):
+    """The server, or one of its actors, cannot be reached. Trying again may work."""
+
+
+class DeadlineExceeded(ShapestreamError, TimeoutError):
+    """A call took longer than it was allowed."""

@@ -1,0 +1,76 @@
+"""The only place that starts Ray, or joins a cluster. Import Ray only after entering one.
+
+Left to its defaults, Ray listens on the machine's network address, where whoever reaches it can
+run code, and its API server contacts cloud metadata addresses even with the dashboard off.
+"""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from shapestream.common.errors import BadInput, ShapestreamError, Unavailable
+
+_OBJECT_STORE_BYTES = 2**30  # a ceiling: pages are taken only as they are used
+
+
+def cluster(address: str | None, workers: int) -> AbstractContextManager[None]:
+    """Enter it in the main thread: Ray's processes end with the thread that started them."""
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # or a stray actor call would start a bare Ray
+    return _private(workers) if address is None else _joined(address)
+
+
+def confine_to_loopback() -> None:
+    """Make any Ray node that this process starts listen and connect on loopback alone."""
+    os.environ.update(
+        RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # despite its name, this holds on Linux too
+        RAY_USAGE_STATS_ENABLED="0",
+        RAY_ENABLE_AUTO_CONNECT="0",
+        RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+        RAY_AUTH_MODE="token",  # keeps out the machine's other users
+        RAY_AUTH_TOKEN=secrets.token_hex(32),
+    )
+    from ray._private import node, ray_constants
+
+    if getattr(ray_constants, "ENABLE_RAY_CLUSTER", True):
+        raise ShapestreamError("Ray was imported too early to be kept on loopback")
+    if not hasattr(node.Node, "start_api_server"):
+        raise ShapestreamError("this version of Ray cannot be kept from contacting other hosts")
+    node.Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+
+
+@contextmanager
+def _private(workers: int) -> Iterator[None]:
+    confine_to_loopback()
+    import ray
+
+    try:
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            num_cpus=workers,  # Ray starts this many processes ahead, which become the actors
+            num_gpus=0,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+        yield
+    finally:
+        ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    if address.strip() in ("", "local"):  # for these, Ray would start a node with its defaults
+        raise BadInput("--ray takes the address of a running cluster; omit it for a private one")
+    import ray
+
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise Unavailable(f"cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()

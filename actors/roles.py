@@ -1,0 +1,99 @@
+"""The three kinds of actor, and the stages that aggregators reach the other two through."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import cv2
+
+from shapestream.actors.calls import gather, pack, unpack
+from shapestream.common.errors import Unavailable
+from shapestream.engine.index.shard import Shard
+from shapestream.engine.warmup import warm_up
+from shapestream.engine.workers import advance, extend
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class ActorStages:
+    """Runs tasks on fitting actors, and queries on shard actors."""
+
+    def __init__(self, fitters: Sequence[Any], shards: Sequence[Any]) -> None:
+        self.fitters, self.shards = fitters, shards
+        self._loads = [0] * len(fitters)
+        self._lock = threading.Lock()
+
+    def fit(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with self._lock:
+            idlest = self._loads.index(min(self._loads))
+            self._loads[idlest] += 1
+        try:
+            return gather([self.fitters[idlest].run.remote(pack(task, args, kwargs))])[0]
+        finally:
+            with self._lock:
+                self._loads[idlest] -= 1
+
+    def ask(
+        self, query: Callable[Concatenate[Shard, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> list[T]:
+        call = pack(query, args, kwargs)
+        return gather([shard.ask.remote(call) for shard in self.shards])
+
+
+class Role:
+    def __init__(self) -> None:
+        cv2.setNumThreads(1)
+        warm_up()
+
+    def is_ready(self) -> bytes:
+        return pack(True)
+
+
+class Fitter(Role):
+    """Decodes frames, traces outlines, fits patches and reads files. Holds no state."""
+
+    def run(self, call: bytes) -> bytes:
+        task, args, kwargs = unpack(call)
+        return pack(task(*args, **kwargs))
+
+
+class IndexShard(Role):
+    """Holds a share of the catalog. After a restart it refuses to answer until it is refilled."""
+
+    _shard: Shard | None = None
+
+    def is_ready(self) -> bytes:
+        return pack(self._shard is not None)
+
+    def add(self, call: bytes) -> bytes:
+        segments, first = unpack(call)
+        self._shard = extend(Shard() if first else self._filled(), segments)
+        return pack(None)
+
+    def ask(self, call: bytes) -> bytes:
+        query, args, kwargs = unpack(call)
+        return pack(query(self._filled(), *args, **kwargs))
+
+    def _filled(self) -> Shard:
+        if self._shard is None:
+            raise Unavailable("an index shard was restarted, and is not yet refilled")
+        return self._shard
+
+
+class Aggregator(Role):
+    """Accumulates a frame's votes across shards. A stream's state comes and goes with the call."""
+
+    def __init__(self, fitters: Sequence[Any], shards: Sequence[Any]) -> None:
+        super().__init__()
+        self._stages = ActorStages(fitters, shards)
+
+    def answer(self, call: bytes) -> bytes:
+        stream, frame = unpack(call)
+        (step,) = advance(stream, frame, False, self._stages)
+        return pack(step)
+
+    def answer_progressively(self, call: bytes) -> Iterator[bytes]:
+        stream, frame = unpack(call)
+        for step in advance(stream, frame, True, self._stages):
+            yield pack(step)

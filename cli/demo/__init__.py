@@ -1,0 +1,1 @@
+"""`shapestream demo`, and the parts and the scene that it draws."""

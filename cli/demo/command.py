@@ -1,0 +1,83 @@
+"""`shapestream demo`."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+
+from shapestream.cli.demo.parts import parts, stranger
+from shapestream.cli.demo.scene import photograph, placement
+from shapestream.cli.overlay import draw
+from shapestream.cli.report import HEADER, ranking, row
+from shapestream.cli.terminal import say, show
+from shapestream.client import Client, Result, Upload
+from shapestream.server.run import running_server
+
+_SIZE = (1280, 720)
+_FRAMES, _PIXELS_A_FRAME = 60, 14
+# Each part's place in the last frame: x, y, angle, scale, tilt. The belt runs to the right.
+_BELT = {
+    "gear": (1110, 170, 10, 1.1, 0),
+    "spanner": (1060, 530, 150, 1.15, 20),
+    "bracket": (790, 200, 250, 1.1, 40),
+    "key": (640, 500, 25, 1.1, 0),
+    "hook": (690, 575, 170, 1.1, 0),
+    "stranger": (470, 190, 0, 1.0, 0),
+    "lever": (290, 520, 80, 1.1, 30),
+    "clip": (160, 210, 200, 1.1, 15),
+}
+
+
+def demo(*, output: Path = Path("shapestream-demo.png")) -> None:
+    """Start a server, and watch it recognize parts on a belt. Needs no files, camera or network.
+
+    Parameters
+    ----------
+    output
+        Where to save the last frame, annotated, as a PNG.
+    """
+    say("Starting a server with two index shards, on a catalog of its own")
+    with (
+        tempfile.TemporaryDirectory(prefix="shapestream-demo-") as data,
+        running_server(Path(data), "127.0.0.1:0", shards=2) as address,
+        Client(address) as client,
+    ):
+        portraits = [
+            Upload(name, photograph([(shape, placement(200, 200, scale=1.4))], (400, 400)))
+            for name, shape in parts().items()
+        ]
+        say(f"Enrolled from one picture each: {', '.join(client.enroll(*portraits))}")
+        say(f"Streaming a belt to {address}: tilted parts, two that overlap, and one not enrolled")
+        frame, result = _watch(client)
+    output.write_bytes(cv2.imencode(".png", draw(frame, result))[1].tobytes())
+    say(f"Saved the last frame as {output}")
+
+
+def _watch(client: Client) -> tuple[bytes, Result]:
+    """Print each new leader in the rankings, and each part as it is counted."""
+    leaders: set[str] = set()
+    totals: Counter[str] = Counter()
+    show(HEADER)
+    for frame, result in client.stream_pairs(_belt(), track=True, provisional=True):
+        for found in result.objects:
+            if not result.final and found.candidates and found.candidates[0].id not in leaders:
+                leaders.add(found.candidates[0].id)
+                show(f"{result.frame:5}  ranking: {ranking(found)}")
+            if result.final and found.counted:
+                totals[found.id or "unknown"] += 1
+                show(row(result.frame, found))
+        last = frame, result
+    show(f"Counted: {', '.join(f'{count} {name}' for name, count in sorted(totals.items()))}")
+    return last
+
+
+def _belt() -> Iterator[bytes]:
+    shapes = parts() | {"stranger": stranger()}
+    for number in range(_FRAMES):
+        behind = (_FRAMES - 1 - number) * _PIXELS_A_FRAME
+        placed = [
+            (shapes[name], placement(x - behind, *rest)) for name, (x, *rest) in _BELT.items()
+        ]
+        yield cv2.imencode(".jpg", photograph(placed, _SIZE, seed=number))[1].tobytes()

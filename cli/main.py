@@ -1,0 +1,54 @@
+"""The `shapestream` command. A command's module imports heavy libraries only when it runs."""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, Parameter
+
+from shapestream.cli.terminal import complain
+from shapestream.common.errors import ShapestreamError
+
+_COMMANDS = {
+    "demo": ("demo.command:demo", "Start a server, and watch it recognize parts on a belt."),
+    "serve": ("serve:serve", "Run the gRPC server."),
+    "enroll": ("enroll:enroll", "Add shapes from pictures, drawings or outlines."),
+    "recognize": ("recognize:recognize", "Find enrolled shapes in pictures, videos or cameras."),
+    "list": ("catalog:list_shapes", "List the enrolled shapes."),
+    "get": ("catalog:get", "Print shapes as JSON Lines that `enroll` reads back."),
+    "remove": ("catalog:remove", "Remove shapes."),
+    "board": ("calibrate:board", "Make a calibration board to print."),
+    "calibrate": ("calibrate:calibrate", "Measure a plane from a photo of the board."),
+}
+
+app = App(
+    name="shapestream",
+    help="Show it a part once, and find it in live frames.",
+    version=lambda: version("shapestream"),
+    default_parameter=Parameter(negative=(), show_default=False),
+)
+for place, (name, (target, summary)) in enumerate(_COMMANDS.items()):
+    app.command(f"shapestream.cli.{target}", name=name, help=summary, sort_key=place)
+
+
+def main() -> None:
+    # Parallel work is by frame and by actor. BLAS threads would only compete with it.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as errors
+    logging.basicConfig(format="%(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        try:
+            app()
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (ShapestreamError, OSError) as error:
+        complain(error)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,185 @@
+"""The client for asyncio. Each call is that of `Client`, awaited or iterated with `async for`."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Sequence
+from contextlib import aclosing
+from typing import Any, Self, TypeVar
+
+import grpc
+
+from shapestream.client import connection
+from shapestream.client.connection import translated_errors
+from shapestream.common.addresses import DEFAULT_ADDRESS
+from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
+from shapestream.common.frames import Feed, FrameLike, Outgoing
+from shapestream.common.inputs import ReadOptions
+from shapestream.common.plane import Plane
+from shapestream.common.recognizer import enrolled_ids, usable, whole_frame
+from shapestream.common.results import Result
+from shapestream.common.shapes import Shape
+from shapestream.common.uploads import Enrollable, batches
+from shapestream.protos import shapestream_pb2 as pb
+from shapestream.protos import shapestream_pb2_grpc as rpc
+from shapestream.protos import wire
+
+T = TypeVar("T")
+F = TypeVar("F", bound=FrameLike)
+
+
+class AsyncClient:
+    """Make it inside the event loop that will use it. Files and sources are read in threads."""
+
+    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout: float | None = None) -> None:
+        self.address, self.timeout = address, timeout
+        self._channel = grpc.aio.insecure_channel(*connection.channel_settings(address))
+        self._stub = rpc.ShapestreamStub(self._channel)
+
+    async def enroll(
+        self, *things: Enrollable, replace: bool = False, read: ReadOptions | None = None
+    ) -> list[str]:
+        options = EnrollOptions(read or ReadOptions(), replace)
+        return enrolled_ids([each async for each in self.enroll_stream(things, options)])
+
+    async def enroll_stream(
+        self, things: Iterable[Enrollable], options: EnrollOptions | None = None
+    ) -> AsyncGenerator[Enrollment, None]:
+        suffixes, chosen = (await self.describe()).suffixes, options or EnrollOptions()
+        ready = batches(things, lambda: suffixes)
+        requests = _pulled((b, wire.encode_enroll_request(b.items, chosen)) for b in ready)
+        replies = self._exchange(self._stub.Enroll, requests, connection.BATCHES_IN_FLIGHT)
+        async with aclosing(replies):
+            async for batch, reply in replies:
+                for enrollment in batch.refusals + connection.enrollments_in(reply):
+                    yield enrollment
+
+    async def recognize(self, frame: FrameLike, *, plane: Plane | None = None) -> Result:
+        request = connection.one_frame_request(await asyncio.to_thread(whole_frame, frame), plane)
+        return usable(wire.decode_result(await self._call(self._stub.RecognizeOne, request)))
+
+    async def stream(
+        self,
+        frames: Iterable[FrameLike] | AsyncIterable[FrameLike],
+        *,
+        track: bool | None = None,
+        plane: Plane | None = None,
+        provisional: bool = False,
+    ) -> AsyncGenerator[Result, None]:
+        pairs = self.stream_pairs(frames, track=track, plane=plane, provisional=provisional)
+        async with aclosing(pairs):
+            async for _, result in pairs:
+                yield result
+
+    async def stream_pairs(
+        self,
+        frames: Iterable[F] | AsyncIterable[F],
+        *,
+        track: bool | None = None,
+        plane: Plane | None = None,
+        provisional: bool = False,
+    ) -> AsyncGenerator[tuple[F, Result], None]:
+        feed = Feed(frames, track, plane)
+
+        async def requests() -> AsyncGenerator[tuple[Outgoing, object], None]:
+            async for frame in frames if isinstance(frames, AsyncIterable) else _pulled(frames):
+                sent = await asyncio.to_thread(feed.prepare, frame)
+                yield sent, connection.frame_request(sent)
+            for sent in feed.ending():
+                yield sent, connection.frame_request(sent)
+
+        opening = [connection.options_request(feed, provisional)]
+        replies = self._exchange(
+            self._stub.Recognize, requests(), feed.window, opening, Outgoing.ends_with
+        )
+        async with aclosing(replies):
+            async for sent, reply in replies:
+                result = feed.complete(sent, wire.decode_result(reply))
+                if provisional or result.final:
+                    yield sent.given, result
+
+    async def get(self, id: str) -> Shape:
+        return wire.decode_shape(await self._call(self._stub.GetShape, pb.GetShapeRequest(id=id)))
+
+    async def list_shapes(self) -> AsyncGenerator[Entry, None]:
+        request = pb.ListShapesRequest()
+        while True:
+            page = await self._call(self._stub.ListShapes, request)
+            for entry in page.entries:
+                yield wire.decode_entry(entry)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    async def remove(self, *ids: str) -> list[str]:
+        response = await self._call(self._stub.RemoveShapes, pb.RemoveShapesRequest(ids=ids))
+        return list(response.removed)
+
+    async def describe(self) -> Description:
+        return wire.decode_description(await self._call(self._stub.Describe, pb.DescribeRequest()))
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _call(self, method: Any, request: object) -> Any:
+        with translated_errors(self.address):
+            return await method(request, timeout=self.timeout)
+
+    async def _exchange(
+        self,
+        method: Any,
+        requests: AsyncGenerator[tuple[T, object], None],
+        window: int,
+        opening: Sequence[object] = (),
+        is_last: Callable[[T, Any], bool] = lambda *_: True,
+    ) -> AsyncGenerator[tuple[T, Any], None]:
+        """Each reply beside what it answers. At most `window` requests are taken and unanswered."""
+        room = asyncio.Semaphore(window)
+        unanswered: deque[T] = deque()
+        failures: list[Exception] = []
+
+        async def send() -> None:
+            for request in opening:
+                await call.write(request)
+            while await room.acquire():
+                try:
+                    sent, request = await anext(requests)
+                except StopAsyncIteration:
+                    break
+                except Exception as error:
+                    failures.append(error)
+                    break
+                unanswered.append(sent)
+                await call.write(request)
+            await call.done_writing()
+
+        call = method(timeout=self.timeout)
+        sending = asyncio.create_task(send())
+        try:
+            with translated_errors(self.address):
+                async for reply in call:
+                    if failures and not unanswered:
+                        break  # the server is closing a frame that the failure left open
+                    sent = unanswered[0]
+                    if is_last(sent, reply):
+                        unanswered.popleft()
+                        room.release()
+                    yield sent, reply
+            if failures:
+                raise failures[0]
+        finally:
+            call.cancel()
+            sending.cancel()
+            await asyncio.gather(sending, return_exceptions=True)  # reading reports the same error
+
+
+async def _pulled(items: Iterable[T]) -> AsyncGenerator[T, None]:
+    """A blocking iterable's items, each taken in a thread when it is asked for."""
+    boxed = ([item] for item in items)
+    while box := await asyncio.to_thread(next, boxed, None):
+        yield box[0]

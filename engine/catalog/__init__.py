@@ -1,0 +1,1 @@
+"""The catalog: SQLite holds the truth, and the index is derived from it."""

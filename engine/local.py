@@ -1,0 +1,90 @@
+"""Recognition in this process, with no server and no Ray."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import platformdirs
+
+from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
+from shapestream.common.frames import Feed, Outgoing
+from shapestream.common.inputs import Frame, RecognizeOptions
+from shapestream.common.plane import Plane
+from shapestream.common.recognizer import Recognizer
+from shapestream.common.results import Result
+from shapestream.common.shapes import Shape
+from shapestream.common.uploads import Batch
+from shapestream.engine.service.service import Service
+
+if TYPE_CHECKING:  # Numba is imported only by the calls that need it
+    from shapestream.engine.workers import Workers
+
+
+class Local(Recognizer):
+    """Works on the catalog in a data folder: by default the user's own."""
+
+    def __init__(self, data: str | os.PathLike[str] | None = None) -> None:
+        self._service = Service(data_folder(data), _start_workers)
+        self._enrolled = False
+
+    def get(self, id: str) -> Shape:
+        return self._service.get(id)
+
+    def list_shapes(self) -> Iterator[Entry]:
+        entries, token = self._service.page()
+        yield from entries
+        while token:
+            entries, token = self._service.page(token)
+            yield from entries
+
+    def remove(self, *ids: str) -> list[str]:
+        return self._service.remove(ids)
+
+    def describe(self) -> Description:
+        return self._service.describe()
+
+    def close(self) -> None:
+        if self._enrolled:
+            self._enrolled = False
+            self._service.index.tidy()
+        self._service.close()
+
+    def _enroll(
+        self, batches: Iterator[Batch], options: EnrollOptions
+    ) -> Iterator[tuple[Batch, list[Enrollment]]]:
+        from shapestream.engine.service.enroller import Enroller
+
+        enroller = Enroller(self._service)
+        self._enrolled = True
+        for batch in batches:
+            yield batch, enroller.enroll(batch.items, options)
+
+    def _recognize(self, frame: Frame, plane: Plane | None) -> Result:
+        from shapestream.engine.service.session import Session
+
+        (result,) = Session(self._service, RecognizeOptions(plane=plane), False).recognize(frame)
+        return result
+
+    def _stream(
+        self, feed: Feed, outgoing: Iterator[Outgoing], provisional: bool
+    ) -> Iterator[tuple[Outgoing, Result]]:
+        from shapestream.engine.service.session import Session
+
+        session = Session(self._service, feed.options, provisional)
+        self._service.index.follow_others()  # now, so that a live source's first frame is fresh
+        for sent in outgoing:
+            for result in session.recognize(sent.frame):
+                yield sent, result
+
+
+def data_folder(data: str | os.PathLike[str] | None) -> Path:
+    return Path(data).expanduser() if data else platformdirs.user_data_path("shapestream", False)
+
+
+def _start_workers() -> "Workers":
+    from shapestream.engine.warmup import warm_up
+    from shapestream.engine.workers import LocalWorkers
+
+    warm_up()
+    return LocalWorkers()

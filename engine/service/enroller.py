@@ -1,0 +1,70 @@
+"""One run of enrollments."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shapestream.common.catalog import Enrollment, EnrollOptions, Item, Status
+from shapestream.common.inputs import ReadOptions
+from shapestream.common.shapes import Shape
+from shapestream.common.uploads import source_of
+from shapestream.engine.catalog.store import digest
+from shapestream.engine.readers.shapes import Reading, read_item
+from shapestream.engine.service.faults import explain
+from shapestream.engine.service.service import Service
+from shapestream.engine.workers import in_parallel
+
+
+class Enroller:
+    """Within a run, an id keeps its first shape: one file never overwrites another's."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._taken: dict[str, tuple[int, str]] = {}  # the digest and source, by id
+
+    def enroll(
+        self, items: Sequence[Item | Enrollment], options: EnrollOptions
+    ) -> list[Enrollment]:
+        """Store a batch in one transaction. Refusals among the items keep their place."""
+        read = in_parallel(lambda item: self._read(item, options.read), items)
+        enrollments = [
+            self._claim(reading, item)
+            for item, readings in zip(items, read, strict=True)
+            for reading in readings
+        ]
+        shapes = {place: each.shape for place, each in enumerate(enrollments) if each.shape}
+        statuses = self._service.store.put(
+            shapes.values(), replace=options.replace, dry_run=options.dry_run
+        )
+        self._service.publish()
+        for (place, shape), status in zip(shapes.items(), statuses, strict=True):
+            enrollments[place] = replace(
+                enrollments[place],
+                status=status,
+                error=_conflict(shape.id) if status is Status.REFUSED else None,
+                shape=shape if options.outlines else None,
+            )
+            if status is Status.REFUSED:
+                self._taken.pop(shape.id, None)
+        return enrollments
+
+    def _read(self, item: Item | Enrollment, options: ReadOptions) -> list[Reading]:
+        if isinstance(item, Enrollment):
+            return [item]
+        try:
+            return self._service.workers.fit(read_item, item, options)
+        except Exception as error:
+            return [Enrollment.refusal(source_of(item), explain(error))]
+
+    def _claim(self, reading: Reading, item: Item | Enrollment) -> Enrollment:
+        if not isinstance(reading, Shape):
+            return reading
+        source, content = source_of(item), digest(reading)
+        first_content, first_source = self._taken.setdefault(reading.id, (content, source))
+        if first_content == content:
+            return Enrollment(source, Status.ADDED, reading.id, shape=reading)
+        error = f"{first_source} has just given the id {reading.id!r} to a different shape"
+        return Enrollment.refusal(source, f"{error}; rename one of them", reading.id)
+
+
+def _conflict(id: str) -> str:
+    return f"a different shape is enrolled as {id!r}; rename this one, or enroll with --replace"

@@ -1,0 +1,56 @@
+"""A whole server: the catalog, Ray, the actors and the front end, started and stopped in order."""
+
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from shapestream.actors.cluster import cluster
+from shapestream.actors.sizes import THREADS_AN_ACTOR, Sizes
+from shapestream.common.addresses import DEFAULT_ADDRESS, is_loopback, join_address, split_address
+from shapestream.common.errors import BadInput, Unavailable
+from shapestream.engine.service.service import Service
+from shapestream.engine.warmup import warm_up
+from shapestream.engine.workers import Workers
+from shapestream.server.listener import listening
+
+
+@contextmanager
+def running_server(
+    data: Path,
+    listen: str = DEFAULT_ADDRESS,
+    *,
+    shards: int | None = None,
+    ray: str | None = None,
+    insecure: bool = False,
+) -> Iterator[str]:
+    """Gives the server's address once it is ready. Enter it in the main thread."""
+    host, port = split_address(listen)
+    if not (is_loopback(host) or insecure):
+        raise BadInput(
+            f"{host} is not a loopback address, and whoever reaches the server can read and change"
+            " the catalog; pass --insecure to listen there all the same"
+        )
+    _check_free(host, port)
+    sizes = Sizes.for_this_machine(shards)
+
+    def start_workers() -> Workers:
+        from shapestream.actors.pool import ActorPool  # imports Ray, so only inside the cluster
+
+        warm_up()  # here first, so that one process compiles and the actors load its cache
+        return ActorPool(sizes)
+
+    with closing(Service(data, start_workers)) as service, cluster(ray, sizes.total):
+        service.index.update()
+        with listening(service, host, port, sizes.aggregators * THREADS_AN_ACTOR) as address:
+            yield address
+
+
+def _check_free(host: str, port: int) -> None:
+    """Fail before Ray is started, and with the cause, which gRPC does not give."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host, port), family=family).close()
+    except OSError as error:
+        cause = str(error.strerror).partition(" (while")[0]
+        raise Unavailable(f"cannot listen on {join_address(host, port)}: {cause}") from error
