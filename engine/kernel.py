@@ -1,6 +1,7 @@
 """The one way that hot loops are compiled.
 
-Numba's cache notices changes only in a kernel's own file, so a kernel calls no kernel from another.
+Numba's cache notices changes only in a kernel's own file, so a kernel calls none from another file,
+except the linear algebra in `cholesky.py`, which has no reason to change.
 """
 
 from collections.abc import Callable
@@ -10,12 +11,15 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# Lets sums vectorize, but keeps infinities and NaN meaningful.
-_REORDERED_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+# This much of fast math lets sums vectorize, but keeps infinities and NaN meaningful.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
-    return numba.njit(cache=True, nogil=True, fastmath=_REORDERED_MATH, error_model="numpy")(
-        function
-    )
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A small step of an inner loop, for kernels alone to call. It must allocate nothing."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)

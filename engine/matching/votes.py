@@ -1,0 +1,154 @@
+"""Matched patches vote for shapes, T(c), and the votes that agree on a pose make a hypothesis."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shapestream.common.arrays import Array
+from shapestream.engine.index.model import REACH
+from shapestream.engine.index.segment import Hits
+from shapestream.engine.index.tree import FAR
+from shapestream.engine.kernel import kernel
+from shapestream.engine.patches.describe import Patches
+
+_KEY_NOISE = 20.0
+"""The squared distance below which keys are as good as equal."""
+
+_SAME_POSE = 0.15
+"""How far apart two poses may put a model and still agree, as a share of its reach."""
+
+_MOST_SQUEEZE = 2.4
+_POSES_PER_SHAPE = 8
+
+
+class Votes(NamedTuple):
+    """One for each pair of a query's patch and a catalog patch near it."""
+
+    numbers: Array
+    weights: Array
+    """P(c | r): the chance that the query's patch is this one, weighted by nearness."""
+    poses: Array
+    """(n, 2, 3): model to scene, were it so."""
+    middles: Array
+    """The scene point that cast the vote."""
+
+
+class Hypotheses(NamedTuple):
+    """Shapes at poses, likeliest first."""
+
+    numbers: Array
+    poses: Array
+    """(n, 3, 3): model to scene."""
+    shares: Array
+    """T(c): the mean of P(c | r) over the patches, for the shape at any pose."""
+
+
+def cast_votes(patches: Patches, hits: Hits, nearest: int) -> Votes:
+    """Keep each patch's nearest hits, from whichever shards, so shards do not sway the weights."""
+    return Votes(*_cast(patches.frames, patches.middles, *hits, nearest))
+
+
+def hypotheses(batches: Sequence[Votes], lengths: Array, size: float, most: int) -> Hypotheses:
+    """The best supported poses, by the votes of points that are still unexplained."""
+    votes = (
+        batches[0] if len(batches) == 1 else Votes(*map(np.concatenate, zip(*batches, strict=True)))
+    )
+    order = np.lexsort((-votes.weights, votes.numbers))
+    leaders, support, shares = _gather(order, *votes, lengths, size)
+    best = np.argsort(-support, kind="stable")[:most]
+    poses = np.zeros((len(best), 3, 3))
+    poses[:, :2], poses[:, 2, 2] = votes.poses[leaders[best]], 1
+    return Hypotheses(votes.numbers[leaders[best]], poses, shares[best])
+
+
+@kernel
+def _cast(
+    frames: Array, middles: Array, numbers: Array, distances: Array, their_frames: Array, most: int
+) -> tuple[Array, Array, Array, Array]:
+    room = len(frames) * most
+    shapes, weights = np.empty(room, np.int64), np.empty(room)
+    poses, voters = np.empty((room, 2, 3)), np.empty(room, np.int32)
+    order, count = np.empty(numbers.shape[1], np.int64), 0
+    for patch in range(len(frames)):
+        for hit in range(len(order)):
+            place = hit
+            while place and (
+                distances[patch, order[place - 1]],
+                numbers[patch, order[place - 1]],
+            ) > (
+                distances[patch, hit],
+                numbers[patch, hit],
+            ):
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = hit
+        first, total = count, 0.0
+        for hit in order[:most]:
+            if distances[patch, hit] == FAR:
+                break
+            weight = 1 / (distances[patch, hit] + _KEY_NOISE) ** 2
+            total += weight
+            ours, theirs, pose = frames[patch], their_frames[patch, hit], poses[count]
+            a, b = float(theirs[0, 0]), float(theirs[0, 1])
+            c, d = float(theirs[1, 0]), float(theirs[1, 1])
+            determinant = a * d - b * c
+            for axis in range(2):
+                pose[axis, 0] = (ours[axis, 0] * d - ours[axis, 1] * c) / determinant
+                pose[axis, 1] = (ours[axis, 1] * a - ours[axis, 0] * b) / determinant
+                moved = pose[axis, 0] * theirs[0, 2] + pose[axis, 1] * theirs[1, 2]
+                pose[axis, 2] = ours[axis, 2] - moved
+            squares = pose[0, 0] ** 2 + pose[0, 1] ** 2 + pose[1, 0] ** 2 + pose[1, 1] ** 2
+            area = abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0])
+            if squares < (_MOST_SQUEEZE + 1 / _MOST_SQUEEZE) * area:
+                shapes[count], weights[count], voters[count] = (
+                    numbers[patch, hit],
+                    weight,
+                    middles[patch],
+                )
+                count += 1
+        for vote in range(first, count):
+            weights[vote] /= total
+    return shapes[:count], weights[:count], poses[:count], voters[:count]
+
+
+@kernel
+def _gather(
+    order: Array,
+    numbers: Array,
+    weights: Array,
+    poses: Array,
+    middles: Array,
+    lengths: Array,
+    size: float,
+) -> tuple[Array, Array, Array]:
+    """Cluster each shape's votes around the strongest: each cluster's leader, weight and T(c)."""
+    leaders, support = np.empty(len(order), np.int64), np.zeros(len(order))
+    shares, count, first, shape_total, total = np.zeros(len(order)), 0, 0, 0.0, 1e-30
+    for place in range(len(order)):
+        vote = order[place]
+        pose = poses[vote]
+        reach = REACH * math.sqrt(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]))
+        if lengths[middles[vote]] > 0 and 0.03 * size < reach < 2.5 * size:
+            shape_total += weights[vote]
+            for cluster in range(first, count):
+                other, apart = poses[leaders[cluster]], 0.0
+                for axis in range(2):
+                    apart += (pose[axis, 2] - other[axis, 2]) ** 2
+                    for column in range(2):
+                        apart += (REACH / 2 * (pose[axis, column] - other[axis, column])) ** 2
+                if apart < (_SAME_POSE * reach) ** 2:
+                    support[cluster] += weights[vote]
+                    break
+            else:
+                if count - first < 4 * _POSES_PER_SHAPE:
+                    leaders[count], support[count] = vote, weights[vote]
+                    count += 1
+        if place + 1 == len(order) or numbers[order[place + 1]] != numbers[vote]:
+            for cluster in range(first, count):
+                shares[cluster] = shape_total
+            first, total, shape_total = count, total + shape_total, 0.0
+    for cluster in range(count):
+        shares[cluster] /= total
+    return leaders[:count], support[:count], shares[:count]

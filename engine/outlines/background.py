@@ -1,0 +1,172 @@
+"""The quick segmentation: one smooth background, seen at the border, and a level for each blob."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from shapestream.common.arrays import Array
+from shapestream.engine import cholesky
+from shapestream.engine.kernel import kernel
+
+_GRID_SIDE = 100
+_FAINTEST = 9.0  # gray levels a channel
+
+
+class Ground(NamedTuple):
+    """What `trace_rings` needs, and how far to trust it."""
+
+    cells: Array
+    shift: int
+    crisp: bool
+    """Whether the picture is flat colors on a plain background, so no other reading could help."""
+
+
+def plain_ground(pixels: Array) -> Ground:
+    """Model the background of a picture, and put each blob's edge at half of its own contrast."""
+    shift = max(math.ceil(math.log2(max(pixels.shape[:2]) / _GRID_SIDE)), 0)
+    cells, contrast, light, floor = _fit_background(pixels, shift, _border_color(pixels))
+    count, labels = cv2.connectedComponents((contrast > floor).view(np.uint8))
+    murky = _set_levels(cells, contrast, light, labels, count, floor)
+    return Ground(cells, shift, murky < 0.12)
+
+
+@kernel
+def _border_color(pixels: Array) -> Array:
+    """The median color of the border. Corners count extra: a tightly cropped part spares them."""
+    height, width, channels = pixels.shape
+    counts = np.zeros((channels, 256), np.int32)
+    for step in range(33):
+        x, y = step * (width - 1) // 32, step * (height - 1) // 32
+        weight = 8 if step % 32 == 0 else 1
+        for c in range(channels):
+            counts[c, pixels[0, x, c]] += weight
+            counts[c, pixels[height - 1, x, c]] += weight
+            counts[c, pixels[y, 0, c]] += weight
+            counts[c, pixels[y, width - 1, c]] += weight
+    color = np.zeros(channels, np.float32)
+    for c in range(channels):
+        below = 0
+        for value in range(256):
+            below += counts[c, value]
+            if 2 * below > 4 * (31 + 16):
+                color[c] = value
+                break
+    return color
+
+
+@kernel
+def _fit_background(pixels: Array, shift: int, seed: Array) -> tuple[Array, Array, Array, float]:
+    """Grow a quadratic surface from the seed color over the samples that agree with it.
+
+    Returns the cells with their colors filled in, each cell's contrast, its light relative to the
+    middle of the picture, and the contrast below which a cell is background.
+    """
+    height, width, channels = pixels.shape
+    rows, columns, half = ((height - 1) >> shift) + 1, ((width - 1) >> shift) + 1, 1 << shift >> 1
+    surface = np.zeros((channels, 6))
+    for c in range(channels):
+        surface[c, 0] = seed[c]
+    terms, change, normal = np.ones(6), np.empty(channels), np.empty((6, 6))
+    faintest = _FAINTEST * math.sqrt(channels)
+    floor = 2 * faintest
+    for _ in range(3):
+        normal[:] = 0
+        moments = np.zeros((channels, 6))
+        squares = 0.0
+        for row in range(0, rows, 3):
+            y, v = min((row << shift) + half, height - 1), 2 * row / rows - 1
+            for column in range(0, columns, 3):
+                x, u = min((column << shift) + half, width - 1), 2 * column / columns - 1
+                terms[1], terms[2], terms[3], terms[4], terms[5] = u, v, u * u, u * v, v * v
+                distance = 0.0
+                for c in range(channels):
+                    change[c] = pixels[y, x, c]
+                    for i in range(6):
+                        change[c] -= surface[c, i] * terms[i]
+                    distance += change[c] ** 2
+                if distance < floor * floor:
+                    squares += distance
+                    for i in range(6):
+                        for j in range(i + 1):
+                            normal[i, j] += terms[i] * terms[j]
+                        for c in range(channels):
+                            moments[c, i] += terms[i] * change[c]
+        floor = min(faintest + 2.5 * math.sqrt(squares / (normal[0, 0] + 1)), 4 * faintest)
+        for i in range(6):
+            normal[i, i] += 1  # a thin margin of background cannot bend the surface far
+        cholesky.factor(normal, 6)
+        for c in range(channels):
+            cholesky.solve(normal, moments[c], 6)
+            for i in range(6):
+                surface[c, i] += moments[c, i]
+
+    cells = np.empty((rows, columns, channels + 1), np.float32)
+    contrast, light = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
+    middle = 4.0
+    for c in range(channels):
+        middle += max(surface[c, 0], 0)
+    for row in range(rows):
+        y, v = min((row << shift) + half, height - 1), 2 * row / rows - 1
+        for column in range(columns):
+            x, u = min((column << shift) + half, width - 1), 2 * column / columns - 1
+            distance, brightness = 0.0, 4.0
+            for c in range(channels):
+                color = surface[c, 0] + v * (surface[c, 2] + v * surface[c, 5])
+                color += u * (surface[c, 1] + u * surface[c, 3] + v * surface[c, 4])
+                cells[row, column, c] = color
+                distance += (pixels[y, x, c] - color) ** 2
+                brightness += color
+            contrast[row, column] = math.sqrt(distance)
+            light[row, column] = min(max(brightness / middle, 0.7), 1.3)
+    return cells, contrast, light, floor
+
+
+@kernel
+def _set_levels(
+    cells: Array, contrast: Array, light: Array, labels: Array, count: int, floor: float
+) -> float:
+    """Fill in each cell's level from the blob nearby. Contrast grows with the light, so it does too.
+
+    Returns the share of the blobs' inner cells whose contrast is close to or below their level.
+    """
+    rows, columns = contrast.shape
+    plateau = np.zeros(count)
+    for _ in range(3):  # the mean of the brighter cells, which leaves out those on an edge
+        total, area = np.zeros(count), np.zeros(count)
+        for row in range(rows):
+            for column in range(columns):
+                label = labels[row, column]
+                if label:
+                    value = contrast[row, column] / light[row, column]
+                    if value >= 0.8 * plateau[label]:
+                        total[label] += value
+                        area[label] += 1
+        for label in range(1, count):
+            plateau[label] = total[label] / area[label]
+    # The samples of a thin or tiny blob miss its core, so it takes the level of the largest blob.
+    largest = 0
+    for label in range(count):
+        if area[label] > area[largest]:
+            largest = label
+    for label in range(count):
+        if area[label] < 6:
+            plateau[label] = plateau[largest]
+
+    murky = inner = 0
+    for row in range(rows):
+        for column in range(columns):
+            label = labels[row, column]
+            around = 0
+            for near_row in range(max(row - 1, 0), min(row + 2, rows)):
+                for near_column in range(max(column - 1, 0), min(column + 2, columns)):
+                    near = labels[near_row, near_column]
+                    around += near > 0
+                    label = label or near
+            level = max(plateau[label] * light[row, column] / 2, floor)
+            cells[row, column, -1] = level
+            if around == 9:
+                inner += 1
+                murky += contrast[row, column] < 1.5 * level
+    return murky / (inner + 20)

@@ -1,0 +1,81 @@
+"""Users' own contours to a scene."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from shapestream.common.arrays import Array
+from shapestream.common.errors import BadInput
+from shapestream.common.inputs import Contour
+from shapestream.engine.outlines.scene import (
+    MAX_BLOBS,
+    MAX_HOLES,
+    oriented,
+    signed_area,
+)
+
+MAX_POINTS = 1_000_000
+MAX_CONTOURS = 1024
+_LARGEST_COORDINATE = 1e12
+
+
+def checked_points(points: Array, name: str) -> Array:
+    """(n, 2) floats. OpenCV's (n, 1, 2) contours are taken too."""
+    points = np.asarray(points, float)
+    if points.ndim == 3 and points.shape[1] == 1:
+        points = points[:, 0]
+    if points.ndim != 2 or points.shape[1] != 2:
+        raise BadInput(f"{name} must be a list of [x, y] points, not an array of {points.shape}")
+    if not 3 <= len(points) <= MAX_POINTS:
+        raise BadInput(f"{name} has {len(points)} points; it needs from 3 to {MAX_POINTS:,}")
+    if not np.abs(points).max() < _LARGEST_COORDINATE:
+        raise BadInput(f"{name} holds NaN, infinity or a number past {_LARGEST_COORDINATE:g}")
+    if (points == points[0]).all():
+        raise BadInput(f"{name} has no length: its points are all the same")
+    return points
+
+
+def checked_contours(contours: Sequence[Contour]) -> list[Contour]:
+    if len(contours) > MAX_CONTOURS:
+        raise BadInput(f"the frame has {len(contours)} contours; the limit is {MAX_CONTOURS}")
+    checked = [
+        Contour(checked_points(contour.points, f"contour {place}"), contour.closed)
+        for place, contour in enumerate(contours)
+    ]
+    if sum(len(contour.points) for contour in checked) > MAX_POINTS:
+        raise BadInput(f"the frame has more than {MAX_POINTS:,} points")
+    return checked
+
+
+def grouped(contours: Sequence[Contour]) -> tuple[list[list[Array]], int]:
+    """Checked contours as blobs of rings, and which blob, if any, holds the open ones.
+
+    Closed contours nest as solid, hole, solid. Nothing tells which fragments belong together, or
+    on which side the solid is, so they make one blob, and each is walked along both of its sides.
+    """
+    closed = [contour.points for contour in contours if contour.closed]
+    closed.sort(key=lambda ring: -abs(signed_area(ring)))
+    solids: list[tuple[Array, list[Array]]] = []
+    for ring in closed:
+        for outline, holes in reversed(solids):
+            if _encloses(outline, ring):
+                if not any(_encloses(hole, ring) for hole in holes):
+                    holes.append(ring)
+                    break
+                solids.append((ring, []))
+                break
+        else:
+            solids.append((ring, []))
+    if len(solids) > MAX_BLOBS:
+        raise BadInput(f"the frame has {len(solids)} objects; the limit is {MAX_BLOBS}")
+    blobs = [oriented(outline, holes[:MAX_HOLES]) for outline, holes in solids]
+    fragments = [np.concatenate([c.points, c.points[-2:0:-1]]) for c in contours if not c.closed]
+    return ([*blobs, fragments], len(blobs)) if fragments else (blobs, -1)
+
+
+def _encloses(outer: Array, inner: Array) -> bool:
+    """Whether a few points of the inner ring are all inside: overlapping rings are two objects."""
+    polygon = (outer - outer[0]).astype(np.float32)
+    probes = inner[:: len(inner) // 8 + 1] - outer[0]
+    return all(cv2.pointPolygonTest(polygon, probe, False) > 0 for probe in probes.tolist())
