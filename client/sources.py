@@ -13,11 +13,11 @@ from shapestream.client import live
 from shapestream.common.errors import BadInput
 from shapestream.common.formats import PICTURE_SUFFIXES
 from shapestream.common.inputs import Picture
+from shapestream.common.limits import check_size
 
 if TYPE_CHECKING:
     from av.container import InputContainer
 
-MAX_PICTURE_BYTES = 512 << 20
 FIRST_FRAME_TIMEOUT = 20.0
 """Seconds. A stream shows nothing until its next key frame, which some cameras send rarely."""
 
@@ -190,9 +190,10 @@ def _is_on_disk(spec: str | int | Path) -> bool:
 def _read_picture(name: str) -> Capture:
     path = Path(name)
     try:
-        if path.stat().st_size <= MAX_PICTURE_BYTES:
-            return Capture(name, 0, path.read_bytes())
-        cause = f"it is larger than {MAX_PICTURE_BYTES >> 20} MB"
+        check_size(path.stat().st_size)
+        return Capture(name, 0, path.read_bytes())
+    except BadInput as error:
+        cause = str(error)
     except OSError as error:
         cause = str(error.strerror)
     return Capture(name, 0, b"", error=f"cannot read the file: {cause}")

@@ -13,25 +13,25 @@ from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
 
 GAP = 0.005
-"""The widest gap that is bridged, as a share of the size of the outline that it is in."""
+"""The widest gap that is bridged, as a share of the drawing's size."""
+OWN_GAP = 0.02
+"""The same, as a share of the size of the outline or hole that it is in."""
 MAX_CROSSINGS = 200_000
 
 _NEIGHBORS = 6
 _SLIVER = 2e-4  # a ring's mean width over its size
-_MISSING = 0.3  # a loop with a greater share of its length missing was never meant to close
-_SPECK = 0.02  # an open loop this small beside the largest ring is an arrowhead or a letter
 
 
-def close_rings(strokes: list[Array]) -> Array:
-    """The polygons that strokes enclose, without holes. Raises BadInput at an outline's gap."""
+def close_rings(strokes: list[Array]) -> tuple[Array, Array]:
+    """The polygons that strokes enclose, without holes, and the lines that are left over."""
     lines = np.array([shapely.LineString(stroke) for stroke in strokes], object)
     lines = _without_duplicates(lines[shapely.length(lines) > 0])
     closed = shapely.is_closed(lines)
     # What is joined end to end comes first, so that a line across a part does not cut it up.
-    rings = [ring for line in lines[closed] for ring in _enclosed(np.array([line]))]
+    rings = [ring for line in lines[closed] for ring in enclosed(np.array([line]))]
     loose: list[Any] = []
     for chain in _chains(lines[~closed]):
-        found = _enclosed(chain)
+        found = enclosed(chain)
         rings += found
         loose += list(_away_from(chain, found))
     # The rest may still close, where lines overlap, overshoot, or end on the side of another.
@@ -39,12 +39,10 @@ def close_rings(strokes: list[Array]) -> Array:
     tree = shapely.STRtree(rings)
     found = [
         ring
-        for ring in _enclosed(np.concatenate([rest, _side_bridges(rest)]))
+        for ring in enclosed(np.concatenate([rest, _side_bridges(rest)]))
         if not len(tree.query(ring, "overlaps"))
     ]
-    polygons = np.array(rings + found, object)
-    _refuse_gaps(_away_from(rest, found), polygons)
-    return polygons
+    return np.array(rings + found, object), _away_from(rest, found)
 
 
 def sizes(geometries: Any) -> Array:
@@ -90,14 +88,14 @@ def position(point: Any) -> str:
     return f"({x:.10g}, {y:.10g})"
 
 
-def _extent(lines: Array) -> float:
+def extent(lines: Array) -> float:
     left, low, right, high = shapely.total_bounds(lines)
     return math.hypot(right - left, high - low)
 
 
 def _grid(lines: Array) -> float:
     """Below this, points are the same. A power of ten, so that round coordinates stay round."""
-    return 10.0 ** math.floor(math.log10(1e-7 * (_extent(lines) or 1)))
+    return 10.0 ** math.floor(math.log10(1e-7 * (extent(lines) or 1)))
 
 
 def _ends(lines: Array) -> Array:
@@ -126,13 +124,18 @@ def _without_duplicates(lines: Array) -> Array:
     length = shapely.length(lines)
     features = np.column_stack([middle, center, length, undirected.real, undirected.imag])
     distinct = np.sort(np.unique(features, axis=0, return_index=True)[1])
-    (later, earlier), distance = _near_pairs(features[distinct])
-    repeats = (later > earlier) & (distance < 1e-3 * sizes(lines[distinct[later]]))
-    return lines[np.delete(distinct, later[repeats])]
+    lines = lines[distinct]
+    (line, twin), distance = _near_pairs(features[distinct])
+    # The sides of a thin slot are close too, so only a line joined to nothing may be a rough copy.
+    afloat = np.bincount(joints_of(lines)[2] // 2, minlength=len(lines)) == 2
+    size = sizes(lines)[line]
+    rough = np.minimum(OWN_GAP * size, GAP * extent(lines))
+    yields = np.where(afloat[line] == afloat[twin], line > twin, afloat[line])
+    return np.delete(lines, line[yields & (distance < np.where(afloat[line], rough, 1e-3 * size))])
 
 
-def _joints(lines: Array) -> tuple[Array, Array, Array]:
-    """The lines' ends, (2, n) pairs of lines that share one, and the indices of the free ends."""
+def joints_of(lines: Array) -> tuple[Array, Array, Array]:
+    """The lines' ends, (2, n) pairs of ends that coincide, and the indices of the free ends."""
     ends = _ends(lines)
     _, first, node, degree = np.unique(
         np.rint((ends - ends.min(axis=0)) / _grid(lines)),
@@ -144,7 +147,7 @@ def _joints(lines: Array) -> tuple[Array, Array, Array]:
     return ends, np.stack([np.arange(len(ends)), first[node]]), np.flatnonzero(degree[node] == 1)
 
 
-def _pair_up(lines: Array, ends: Array, free: Array, reach: float) -> Array:
+def pair_up(lines: Array, ends: Array, free: Array, reach: float) -> Array:
     """(2, n): free ends, paired nearest first."""
     taken, links = set(), []
     lengths = shapely.length(lines)
@@ -162,27 +165,31 @@ def _chains(lines: Array) -> list[Array]:
     """The sets of lines that are joined end to end, with bridges over their small gaps."""
     if not len(lines):
         return []
-    ends, joints, free = _joints(lines)
-    links = _pair_up(lines, ends, free, GAP * _extent(lines))
+    ends, joints, free = joints_of(lines)
+    links = pair_up(lines, ends, free, GAP * extent(lines))
     links = np.hstack([joints[:, (ends[joints[0]] != ends[joints[1]]).any(axis=1)], links])
     allowed = np.empty(len(lines))
     for group in groups(len(lines), np.hstack([joints, links]) // 2):
-        allowed[group] = GAP * _extent(lines[group])
+        allowed[group] = OWN_GAP * extent(lines[group])
     links = links[
         :, np.linalg.norm(ends[links[0]] - ends[links[1]], axis=1) <= allowed[links[0] // 2]
     ]
-    bridges = shapely.linestrings(ends[links.T])
-    own = np.stack([links[0] // 2, len(lines) + np.arange(len(bridges))])
-    everything = np.concatenate([lines, bridges])
-    pairs = np.hstack([joints // 2, links // 2, own])
-    return [everything[group] for group in groups(len(everything), pairs)]
+    everything, sets = linked(lines, ends, joints, links)
+    return [everything[members] for members in sets]
+
+
+def linked(lines: Array, ends: Array, joints: Array, links: Array) -> tuple[Array, list[Array]]:
+    """The lines followed by a bridge for each link, and the connected sets among them all."""
+    everything = np.concatenate([lines, shapely.linestrings(ends[links.T])])
+    own = np.stack([links[0] // 2, np.arange(len(lines), len(everything))])
+    return everything, groups(len(everything), np.hstack([joints // 2, links // 2, own]))
 
 
 def _side_bridges(lines: Array) -> Array:
     """Short lines from each free end to the other lines that it nearly touches."""
     if not len(lines):
         return lines
-    ends, _, free = _joints(lines)
+    ends, _, free = joints_of(lines)
     tips = shapely.points(ends[free])
     reach = GAP * sizes(lines[free // 2])
     tip, line = shapely.STRtree(lines).query(tips, "dwithin", reach)
@@ -190,7 +197,7 @@ def _side_bridges(lines: Array) -> Array:
     return bridges[shapely.length(bridges) > 0]
 
 
-def _enclosed(lines: Array) -> list[Any]:
+def enclosed(lines: Array) -> list[Any]:
     """The rings that lines form. One that only divides a region, as a fold does, is not one."""
     if len(lines) == 1 and lines[0].is_ring:
         rings = np.array([shapely.Polygon(lines[0].coords)])
@@ -198,6 +205,10 @@ def _enclosed(lines: Array) -> list[Any]:
         outer = shapely.get_exterior_ring(shapely.get_parts(shapely.union_all(faces)))
         inner = [ring for face in faces for ring in face.interiors]
         rings = shapely.polygons([*outer, *inner])
+        # Lines that overshoot a corner tie a small loop onto the ring.
+        small = sizes(rings) < OWN_GAP * sizes(rings).max()
+        tied = shapely.intersects(shapely.multilinestrings(shapely.boundary(rings[~small])), rings)
+        rings = rings[~(small & tied)]
     else:
         return []
     return list(rings[2 * shapely.area(rings) > _SLIVER * sizes(rings) * shapely.length(rings)])
@@ -211,45 +222,3 @@ def _away_from(lines: Array, rings: list[Any]) -> Array:
     probes = shapely.line_interpolate_point(lines[:, None], [0.1, 0.5, 0.9], normalized=True)
     probe = shapely.STRtree(probes.ravel()).query(edges, "dwithin", 1e-3 * sizes(edges))[1]
     return lines[np.bincount(np.unique(probe) // 3, minlength=len(lines)) < 3]
-
-
-def _refuse_gaps(lines: Array, rings: Array) -> None:
-    """Raise if leftover lines look like an outline with a piece missing, not like stray marks."""
-    if not len(lines):
-        return
-    ends, joints, free = _joints(lines)
-    links = _pair_up(lines, ends, free, math.inf)
-    spans = np.linalg.norm(ends[links[0]] - ends[links[1]], axis=1)
-    bridges = shapely.linestrings(ends[links.T])
-    everything = np.concatenate([lines, bridges])
-    own = np.stack([links[0] // 2, len(lines) + np.arange(len(bridges))])
-    tree = shapely.STRtree(rings)
-    largest = sizes(rings).max(initial=0)
-    loops = groups(len(everything), np.hstack([joints // 2, links // 2, own]))
-    for loop in sorted(loops, key=lambda loop: -_extent(everything[loop])):
-        gaps = loop[loop >= len(lines)] - len(lines)
-        if not len(gaps) or _extent(everything[loop]) < _SPECK * largest:
-            continue
-        if not len(rings) or _is_broken_outline(everything[loop], spans[gaps], tree):
-            widest = gaps[spans[gaps].argmax()]
-            start, end = sorted(ends[links[:, widest]].tolist())
-            raise BadInput(
-                f"an outline is not closed: there is a gap of {spans[widest]:.4g} "
-                f"between {position(start)} and {position(end)}"
-            )
-
-
-def _is_broken_outline(loop: Array, gaps: Array, rings: Any) -> bool:
-    """Whether a loop of lines, the last of which are its gaps, is nearly whole or holds a ring."""
-    closed = _enclosed(loop)
-    if not closed:
-        return False
-    area = max(closed, key=shapely.area)
-    drawn = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(loop[: -len(gaps)])))
-    missing = gaps.sum() / shapely.length(loop).sum()
-    if len(rings.query(area, "overlaps")):  # center lines and dimensions cut across parts
-        return bool(missing < 0.05)
-    if len(drawn) < 3 and (shapely.length(drawn) < 1.01 * sizes(drawn)).all():
-        return False  # a pair of straight lines, such as folds
-    surrounds = len(rings.query(area, "contains")) and not len(rings.query(area, "within"))
-    return bool(surrounds or missing < _MISSING)

@@ -19,16 +19,18 @@ def read_drawing(name: str, data: bytes, options: ReadOptions) -> list[Shape]:
     """The parts in the file `name`. One takes the file's stem as its id; several are numbered."""
     import shapely
 
-    from shapestream.engine.readers import chaining, parts
+    from shapestream.engine.readers import chaining, marks, parts
 
     path = PurePath(name)
     mm_per_unit = mm_per(options.units) if options.units else None
     linework = _linework(path.suffix.lower(), data, options.layers)
     try:
-        rings = chaining.close_rings(linework.strokes)
+        rings, leftovers = chaining.close_rings(linework.strokes)
+        rings = marks.without_specks(rings, leftovers)
+        marks.refuse_gaps(leftovers, rings)
         if not len(rings):
             raise BadInput("the drawing has no closed outline")
-        found = parts.assemble(rings)
+        found = marks.without_lettering(parts.assemble(rings))
     except BadInput as error:
         if len(linework.layers) < 2:
             raise

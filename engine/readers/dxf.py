@@ -4,6 +4,7 @@ import io
 import itertools
 import logging
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,8 @@ _MM_PER_UNIT = {
 _SUBCLASSES = {"SPLINE": "AcDbSpline", "LWPOLYLINE": "AcDbPolyline", "ELLIPSE": "AcDbEllipse"}
 _CURVES = {"LINE", "ARC", "CIRCLE", "POLYLINE", "HATCH", *_SUBCLASSES}
 _SOLIDS = {"REGION", "3DSOLID", "BODY", "MESH", "3DFACE"}
+_ANNOTATION_BLOCKS = ("*D", "SW_CENTERMARK", "SW_NOTE", "SW_TABLE")  # SW_ is SolidWorks
+_ANNOTATION_LAYER = re.compile(r"defpoints|(dim|dimension|annotation|title[ _-]?block)s?", re.I)
 _MAX_DEGREE = 11
 _MAX_FIT_POINTS = 2000
 
@@ -45,7 +48,7 @@ def read(data: bytes, layers: tuple[str, ...]) -> Linework:
         document = Drawing.from_tags(_with_subclasses(tags))
         walk = _Walk(document, layers)
         for name in document.layout_names_in_taborder():
-            walk.visit(document.layouts.get(name), np.eye(4), _Style("0", "continuous"), ())
+            walk.gather(document.layouts.get(name))
             if walk.found:
                 break
     except BadInput:
@@ -105,8 +108,11 @@ class _Walk:
         self._document = document
         self._wanted = {layer.casefold() for layer in layers}
         self._budget = Budget()
+        self._measured: dict[str, tuple[int, int]] = {}
         self._flattened: dict[int, list[Array]] = {}
-        self._table = {_text(layer.dxf.name).casefold(): layer for layer in document.layers}
+        self._table = {
+            decode_dxf_unicode(layer.dxf.name).casefold(): layer for layer in document.layers
+        }
         self._dashed = {
             style.dxf.name.casefold()
             for style in document.linetypes
@@ -117,11 +123,12 @@ class _Walk:
         self.found: list[tuple[int, str, Array]] = []
         """Rank, layer and points. Solid lines outrank hatches, which outrank dashed lines."""
 
-    def visit(
-        self, entities: Iterable[Any], matrix: Array, parent: _Style, blocks: tuple[str, ...]
-    ) -> None:
+    def gather(self, layout: Any) -> None:
+        self._budget.spend(elements=self._measure(layout, ())[0])
+        self._visit(layout, np.eye(4), _Style("0", "continuous"))
+
+    def _visit(self, entities: Iterable[Any], matrix: Array, parent: _Style) -> None:
         for entity in entities:
-            self._budget.spend(elements=1)
             kind = entity.dxftype()
             if kind not in _CURVES and kind != "INSERT":
                 self.unread |= {kind} & _SOLIDS
@@ -134,7 +141,7 @@ class _Walk:
                 # Freezing an insertion's layer hides all of it; turning it off hides layer 0 alone.
                 layer = self._table.get(style.layer.casefold())
                 if self._wanted or layer is None or not layer.is_frozen():
-                    self._insert(entity, matrix, style, blocks)
+                    self._insert(entity, matrix, style)
             elif self._shows(style):
                 rank = 2 if style.linetype in self._dashed else int(kind == "HATCH")
                 if id(entity) not in self._flattened:
@@ -143,25 +150,34 @@ class _Walk:
                     self._budget.spend(points=len(points))
                     self.found.append((rank, style.layer, points @ matrix[:3, :2] + matrix[3, :2]))
 
-    def _insert(self, insert: Any, matrix: Array, style: _Style, blocks: tuple[str, ...]) -> None:
-        name, block = insert.dxf.name, insert.block()
-        if block is None:
-            raise BadInput(f"the drawing inserts the block {name!r}, but does not define it")
-        if block.block.is_xref:
-            raise BadInput(f"the block {name!r} is in another file; bind it into the drawing")
-        if name in blocks:
-            raise BadInput(f"the block {name!r} inserts itself")
-        if len(blocks) >= curves.MAX_NESTING:
-            raise BadInput(f"blocks are nested more than {curves.MAX_NESTING} deep")
-        if name.upper().startswith(("*D", "SW_CENTERMARK", "SW_NOTE", "SW_TABLE")):
-            return  # dimensions, and SolidWorks' annotations
-        self._budget.spend(elements=max(insert.mcount - 1, 0))
+    def _insert(self, insert: Any, matrix: Array, style: _Style) -> None:
+        if insert.dxf.name.upper().startswith(_ANNOTATION_BLOCKS):
+            return
         for copy in insert.multi_insert() if insert.mcount > 1 else [insert]:
-            placed = np.array(list(copy.matrix44().rows())) @ matrix
-            self.visit(block, placed, style, (*blocks, name))
+            self._visit(insert.block(), np.array(list(copy.matrix44().rows())) @ matrix, style)
+
+    def _measure(self, entities: Any, blocks: tuple[str, ...]) -> tuple[int, int]:
+        """How many elements a layout or block expands to, and how deep, without expanding it."""
+        count, depth = len(entities), 0
+        for insert in entities.query("INSERT"):
+            name, block = insert.dxf.name, insert.block()
+            if block is None:
+                raise BadInput(f"the drawing inserts the block {name!r}, but does not define it")
+            if block.block.is_xref:
+                raise BadInput(f"the block {name!r} is in another file; bind it into the drawing")
+            if name in blocks:
+                raise BadInput(f"the block {name!r} inserts itself")
+            if name not in self._measured and len(blocks) < curves.MAX_NESTING:
+                self._measured[name] = self._measure(block, (*blocks, name))
+            inner_count, inner_depth = self._measured.get(name, (0, 0))
+            count += max(insert.mcount, 1) * (inner_count + 1) - 1
+            depth = max(depth, inner_depth + 1)
+            if len(blocks) + depth > curves.MAX_NESTING:
+                raise BadInput(f"blocks are nested more than {curves.MAX_NESTING} deep")
+        return count, depth
 
     def _style(self, entity: Any, parent: _Style) -> _Style:
-        own = _text(entity.dxf.layer)
+        own = decode_dxf_unicode(entity.dxf.layer)
         name = parent.layer if own == "0" else own
         linetype = entity.dxf.linetype.casefold()
         if linetype == "byblock":
@@ -175,11 +191,7 @@ class _Walk:
             return style.layer.casefold() in self._wanted
         layer = self._table.get(style.layer.casefold())
         hidden = layer is not None and (layer.is_off() or layer.is_frozen())
-        return not hidden and style.layer.casefold() != "defpoints"
-
-
-def _text(raw: str) -> str:
-    return decode_dxf_unicode(raw)
+        return not hidden and not _ANNOTATION_LAYER.fullmatch(style.layer)
 
 
 def _flatten(entity: Any, budget: Budget) -> list[Array]:

@@ -12,7 +12,7 @@ from shapestream.engine.readers.chaining import meeting_pairs, position, sizes
 _SAME = 1e-3  # edges this close, as a share of a ring's size, are the same edge
 
 
-def assemble(rings: Array) -> list[Any]:
+def assemble(rings: Array) -> Array:
     """Polygons, largest first. A ring in a part is a hole; a ring in a hole is another part."""
     rings = rings[np.argsort(-shapely.area(rings), kind="stable")]
     pairs = meeting_pairs(rings, "intersects")
@@ -41,7 +41,8 @@ def assemble(rings: Array) -> list[Any]:
         where = shapely.get_coordinates(a.boundary.intersection(b.boundary))[0]
         raise BadInput(f"two outlines cross at {position(where)}; trim or join them")
     parts = [part for i, cut in holes.items() for part in _cut(rings[i], cut)]
-    return sorted(parts, key=lambda part: (-float(f"{part.area:.4g}"), *part.bounds))
+    parts.sort(key=lambda part: (-float(f"{part.area:.4g}"), *part.bounds))
+    return np.array(parts, object)
 
 
 def _cut(outline: Any, holes: list[Any]) -> list[Any]:

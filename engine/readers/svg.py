@@ -26,6 +26,7 @@ _VIEWPORT = {"x", "y", "width", "height", "viewBox", "preserveAspectRatio"}
 _MAX_DEPTH = 128
 _CHARACTERS_PER_POINT = 4
 _PX_PER_INCH = 96
+_WHITE = "#ffffff"
 
 
 def read(data: bytes, layers: tuple[str, ...]) -> Linework:
@@ -183,13 +184,14 @@ def _plain(element: Element) -> dict[str, str]:
     return {key: value for key, value in element.attrib.items() if not key.startswith("{")}
 
 
-def _is_lettering(group: Element) -> bool:
-    """Whether a group is text that Cairo wrote as references to glyphs."""
-    return group.get(_XLINK_HREF, "").startswith("#glyph")
+def _is_lettering(element: Element) -> bool:
+    """Whether an element is a letter, which Cairo writes as a reference to a glyph."""
+    return element.get(_XLINK_HREF, "").startswith("#glyph")
 
 
 def _shows(shape: Any) -> bool:
-    return shape.values.get("visibility") not in ("hidden", "collapse")
+    clear = re.fullmatch(r"[0.]+%?", shape.values.get("opacity", "1"))
+    return not clear and shape.values.get("visibility") not in ("hidden", "collapse")
 
 
 def _paint(shape: Any) -> str | None:
@@ -208,6 +210,7 @@ def _is_dashed(shape: Any) -> bool:
 def _edges(shapes: list[Any], page: tuple[float, float]) -> Iterator[Array]:
     budget = Budget()
     shapes = [shape for shape in shapes if not _is_dashed(shape)] or shapes
+    areas: list[Any] = []
     for paint, run in itertools.groupby(shapes, _paint):
         painted = []
         for shape in run:
@@ -220,14 +223,17 @@ def _edges(shapes: list[Any], page: tuple[float, float]) -> Iterator[Array]:
                 yield from strokes  # a line with no style at all
             else:
                 painted.append(area)
-        for ring in shapely.get_rings(shapely.get_parts(_merge_overlapping(painted))):
-            yield shapely.get_coordinates(ring)
+        if paint == _WHITE and areas:
+            areas, painted = _cut_notches(np.array(areas), painted)
+        areas += _merge_touching(painted)
+    for ring in shapely.get_rings(shapely.get_parts(np.array(areas, object))):
+        yield shapely.get_coordinates(ring)
 
 
 def _is_backdrop(shape: Any, strokes: list[Array], page: tuple[float, float]) -> bool:
     """Whether a shape is a white or unpainted rectangle that covers the page."""
     unpainted = shape.values.get("fill") == shape.values.get("stroke") == "none"
-    if len(strokes) != 1 or len(strokes[0]) > 6 or not (unpainted or _paint(shape) == "#ffffff"):
+    if len(strokes) != 1 or len(strokes[0]) > 6 or not (unpainted or _paint(shape) == _WHITE):
         return False
     return bool((np.ptp(strokes[0], axis=0) >= 0.99 * np.array(page)).all())
 
@@ -244,12 +250,20 @@ def _filled(strokes: list[Array], even_odd: bool) -> Any:
     return shapely.union_all(faces[(winding % 2 if even_odd else winding) != 0])
 
 
-def _merge_overlapping(areas: list[Any]) -> list[Any]:
-    """Areas of one color that overlap look like one. One wholly inside another stays, as a hole."""
+def _cut_notches(areas: Array, white: list[Any]) -> tuple[list[Any], list[Any]]:
+    """Take white areas that lie across an edge out of what is beneath. The other white ones stay."""
+    notch, area = shapely.STRtree(areas).query(np.array(white, object), "overlaps")
+    for i, j in zip(notch, area, strict=True):
+        areas[j] = areas[j].difference(white[i])
+    return list(areas), list(np.delete(np.array(white, object), notch))
+
+
+def _merge_touching(areas: list[Any]) -> list[Any]:
+    """Areas of one color that touch look like one. One wholly inside another stays, as a hole."""
     if len(areas) < 2:
         return areas
     shapes = np.array(areas, object)
-    pairs = chaining.meeting_pairs(shapes, "overlaps")
+    pairs = chaining.meeting_pairs(shapely.boundary(shapes), "intersects")
     return [shapely.union_all(shapes[group]) for group in chaining.groups(len(shapes), pairs)]
 
 
