@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, contextmanager
 from shapestream.common.errors import BadInput, ShapestreamError, Unavailable
 
 _OBJECT_STORE_BYTES = 2**30  # a ceiling: pages are taken only as they are used
+_INLINE_BYTES = 2**20  # below this, going through the object store costs more than it saves
 
 
 def cluster(address: str | None, workers: int) -> AbstractContextManager[None]:
@@ -54,6 +55,7 @@ def _private(workers: int) -> Iterator[None]:
             object_store_memory=_OBJECT_STORE_BYTES,
             logging_level=logging.ERROR,
             log_to_driver=False,
+            _system_config={"max_direct_call_object_size": _INLINE_BYTES},
         )
         yield
     finally:

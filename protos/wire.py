@@ -22,7 +22,7 @@ from shapestream.common.results import Candidate, Detection, Pose, Result
 from shapestream.common.shapes import Shape
 from shapestream.protos import shapestream_pb2 as pb
 
-_DEPTHS = {
+_DEPTHS: dict[pb.Pixels.Depth.ValueType, np.dtype] = {
     pb.Pixels.DEPTH_UINT8: np.dtype("u1"),
     pb.Pixels.DEPTH_UINT16: np.dtype("<u2"),
     pb.Pixels.DEPTH_FLOAT32: np.dtype("<f4"),

@@ -31,8 +31,8 @@ def running_server(
             f"{host} is not a loopback address, and whoever reaches the server can read and change"
             " the catalog; pass --insecure to listen there all the same"
         )
-    _check_free(host, port)
     sizes = Sizes.for_this_machine(shards)
+    _check_free(host, port)
 
     def start_workers() -> Workers:
         from shapestream.actors.pool import ActorPool  # imports Ray, so only inside the cluster

@@ -30,7 +30,7 @@ class Servicer(rpc.ShapestreamServicer):
     def __init__(self, service: Service, frame_threads: Executor) -> None:
         self._service, self._frame_threads = service, frame_threads
 
-    async def Recognize(
+    async def Recognize(  # type: ignore[override]  # it writes, rather than yields
         self, requests: AsyncIterator[pb.RecognizeRequest], context: Context
     ) -> None:
         call = RecognizeCall(self._service, self._frame_threads)

@@ -9,7 +9,7 @@ from shapestream.common.arrays import Array
 from shapestream.common.shapes import Shape
 
 _SUPERSAMPLING = 8
-_BELT, _METAL = np.float32([58, 50, 44]), np.float32([205, 210, 214])
+_BELT, _METAL = (58, 50, 44), (205, 210, 214)
 
 
 def placement(x: float, y: float, angle: float = 0, scale: float = 1, tilt: float = 0) -> Array:
@@ -32,7 +32,7 @@ def photograph(
 ) -> Array:
     """BGR pixels of light parts on a dark belt, with blur, uneven light and noise."""
     width, height = size
-    cover = np.zeros((height, width), np.float32)
+    cover: Array = np.zeros((height, width), np.float32)
     for shape, matrix in placed:
         _paint(cover, [moved(ring, matrix) for ring in (shape.outline, *shape.holes)])
     cover = cv2.GaussianBlur(cover, (0, 0), 0.7)

@@ -37,7 +37,7 @@ class SegmentCache:
             for number in numbers:
                 del wanted[number]
             if numbers:
-                segments.append(subset(segment, np.array(numbers)))
+                segments.append(segment.select(numbers))
                 used.add(path)
                 stored += len(its_digests)
         if len(used) > shard_count + _SPARE_FILES or stored > 1.25 * (len(digests) - len(wanted)):
@@ -76,12 +76,8 @@ def divide(segments: list[Segment], shard_count: int) -> list[list[Segment]]:
     for segment in segments:
         homes = segment.numbers % shard_count
         for home in np.unique(homes):
-            shares[home].append(subset(segment, segment.numbers[homes == home]))
+            shares[home].append(segment.select(segment.numbers[homes == home]))
     return shares
-
-
-def subset(segment: Segment, numbers: Array) -> Segment:
-    return segment if len(numbers) == len(segment.numbers) else segment.select(numbers)
 
 
 def _read(path: Path) -> tuple[Segment, Array] | None:

@@ -1,14 +1,14 @@
 """The loader table: every kind of file to shapes that are fit to be stored."""
 
 import json
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-import numpy as np
-
 from shapestream.common.catalog import Enrollment, Item, Upload
 from shapestream.common.errors import BadInput
+from shapestream.common.formats import PICTURE_SUFFIXES
 from shapestream.common.frames import ring
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
@@ -16,7 +16,7 @@ from shapestream.common.units import mm_per
 from shapestream.common.uploads import JSON_LINES_SUFFIXES, source_of
 from shapestream.engine.catalog.ids import checked_id
 from shapestream.engine.index.model import check_shape
-from shapestream.engine.readers import drawings, pictures
+from shapestream.engine.readers import drawings
 from shapestream.engine.readers.photos import read_photo
 
 Reading = Shape | Enrollment
@@ -79,6 +79,8 @@ def _parse_line(line: bytes) -> Shape:
     for name, (types, expected) in _FIELD_TYPES.items():
         if type(fields.get(name)) not in types:
             raise BadInput(f'"{name}" must be {expected}')
+    if abs(fields.get("mm_per_unit") or 0) > sys.float_info.max:
+        raise BadInput('"mm_per_unit" is too large')
     return Shape(
         str(fields["id"]),
         fields["outline"],
@@ -114,8 +116,6 @@ def _each_checked(upload: Upload, shapes: list[Shape]) -> list[Reading]:
 
 
 def _checked(shape: Shape) -> Shape:
-    if shape.mm_per_unit is not None and not 0 < shape.mm_per_unit < float(np.finfo("f4").max):
-        raise BadInput("mm_per_unit must be a positive number")
     holes = tuple(map(ring, shape.holes))
     shape = replace(shape, id=checked_id(shape.id), outline=ring(shape.outline), holes=holes)
     check_shape(shape)
@@ -123,7 +123,7 @@ def _checked(shape: Shape) -> Shape:
 
 
 LOADERS: dict[str, Callable[[Upload, bytes, ReadOptions], list[Reading]]] = {
-    **dict.fromkeys(pictures.SUFFIXES, _read_picture),
+    **dict.fromkeys(PICTURE_SUFFIXES, _read_picture),
     **dict.fromkeys(drawings.SUFFIXES, _read_drawing),
     **dict.fromkeys(JSON_LINES_SUFFIXES, _read_json_lines),
 }

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from shapestream.common.errors import BadInput, CatalogError, Unavailable
 from shapestream.common.frames import continues
-from shapestream.common.inputs import Frame, RecognizeOptions
+from shapestream.common.inputs import ContourBatch, Frame, RecognizeOptions
 from shapestream.common.results import Result
 from shapestream.engine.service.faults import explain
 from shapestream.engine.service.service import Service
@@ -32,6 +32,8 @@ class Session:
 
     def recognize(self, frame: Frame) -> Iterator[Result]:
         """Takes the frame's place in the stream at once, and does the work as it is iterated."""
+        if self.open and not isinstance(frame, ContourBatch):
+            return self.refuse(BadInput("a picture cannot go on with a frame of contours"), False)
         return self._take(frame, continues(frame))
 
     def refuse(self, error: BadInput, more: bool) -> Iterator[Result]:
@@ -39,6 +41,7 @@ class Session:
         return self._take(error, more)
 
     def _take(self, frame: Frame | BadInput, more: bool) -> Iterator[Result]:
+        results: Iterator[Result]
         if self.stands_alone(more):
             results = (step.result for step in self._steps(Stream(self._options), frame))
         else:

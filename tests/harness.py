@@ -1,0 +1,129 @@
+"""A real server in a process of its own, and pictures with a known truth to send it."""
+
+import re
+import signal
+import subprocess
+import sys
+import time
+from functools import cache
+
+import cv2
+import numpy as np
+import psutil
+
+from shapestream.cli.demo.parts import parts
+from shapestream.cli.demo.scene import moved, photograph, placement
+
+COMMAND = [sys.executable, "-m", "shapestream.cli"]
+PARTS = parts()
+PATIENCE = 300  # seconds; generous, since the first start compiles
+
+
+class Server:
+    def __init__(self, data, *options, env=None):
+        self.data = data
+        self._log = data.with_name(f"{data.name}.log")
+        command = [*COMMAND, "serve", "--data", data, "--listen", "127.0.0.1:0", *options]
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(
+                command,
+                stdout=log,
+                stderr=log,
+                env=env,
+                start_new_session=True,
+                # A shell has its background jobs ignore Ctrl-C, and children inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        try:
+            wait_until(lambda: self._announced() or self.process.poll() is not None)
+            assert self._announced(), self.log()
+        except BaseException:
+            self.stop()
+            raise
+        self.address = self._announced()[1]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def log(self):
+        return self._log.read_text()
+
+    def family(self):
+        return [self.process, *self.process.children(recursive=True)]
+
+    def actors(self, role):
+        return [each for each in self.family() if _title(each).startswith(f"ray::{role}")]
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+    def _announced(self):
+        return re.search(r"^Serving .* on (\S+)\n", self.log(), re.MULTILINE)
+
+
+def _title(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
+
+
+def alive(processes):
+    def runs(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [process for process in processes if runs(process)]
+
+
+def wait_until(condition, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+
+
+def run(*arguments, **options):
+    """The command, in a process of its own."""
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
+
+
+def png(pixels):
+    return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+POSE = placement(205, 190, angle=35, scale=1.3, tilt=20)
+
+
+@cache
+def picture_of(name):
+    """A PNG of one part at POSE."""
+    return png(photograph([(PARTS[name], POSE)], (400, 400)))
+
+
+@cache
+def overlapping():
+    """A PNG of the key lying across the hook, which takes several rounds of search."""
+    placed = [
+        (PARTS["key"], placement(200, 170, 25, 1.3)),
+        (PARTS["hook"], placement(260, 260, 170, 1.3)),
+    ]
+    return png(photograph(placed, (460, 400)))
+
+
+def names(result):
+    return sorted(found.id for found in result.objects if found.id)
+
+
+def pose_error(matrix, name, truth=POSE):
+    """The largest distance, in pixels, between where the part was drawn and where it was found."""
+    outline = PARTS[name].outline
+    return np.hypot(*(moved(outline, np.array(matrix)) - moved(outline, truth)).T).max()
