@@ -3,11 +3,14 @@
 import contextlib
 import re
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
+
+import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
@@ -21,6 +24,7 @@ TIMEOUT = 5.0
 """Seconds to wait for a connection, or for more data, before trying afresh."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 _MAX_BACKLOG = 3
+_MAX_BACKLOG_WITHOUT_KEY = 300  # some encoders refresh gradually, and send no key frames
 
 Connection = Generator[tuple[Callable[[], Array], int]]
 """Frames until the link breaks: how to get each one's pixels, and how many were skipped before it.
@@ -103,12 +107,8 @@ def public_name(url: str) -> str:
 
 def cause_of(error: Exception) -> str:
     """Why reading failed. The error's own text is left out, as FFmpeg puts the URL in it."""
-    import av
-
     if isinstance(error, BadInput):
         return str(error)
-    if isinstance(error, av.ExitError):
-        return f"no answer within {TIMEOUT:g} s"
     return getattr(error, "strerror", None) or type(error).__name__
 
 
@@ -120,14 +120,16 @@ def open_url(url: str) -> "InputContainer":
     if scheme not in SCHEMES:
         raise BadInput(f"a URL must start with one of {', '.join(SCHEMES)}")
     if not _has_address(url):
-        raise BadInput("the URL is malformed; in a password, write / ? # as %2F %3F %23")
+        raise BadInput("the URL is malformed; in credentials, write / ? # @ as %2F %3F %23 %40")
     av.logging.set_level(None)  # FFmpeg's log repeats URLs and authorization headers
     # TCP, as lost UDP packets smear the picture; a short analysis, as it delays the first frame.
     options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "300000"}
+    deadline = time.monotonic() + TIMEOUT
     try:
         container = av.open(url, options=options, timeout=TIMEOUT, metadata_errors="replace")
     except (av.FFmpegError, OSError, ValueError) as error:
-        cause = cause_of(error)
+        late = time.monotonic() >= deadline  # FFmpeg calls an RTSP time-out "invalid data"
+        cause = f"no answer within {TIMEOUT:g} s" if late else cause_of(error)
     else:
         if container.streams.video and container.streams.video[0].codec_context:
             return container
@@ -139,7 +141,10 @@ def open_url(url: str) -> "InputContainer":
 def _has_address(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        return bool(parts.hostname) and parts.port != 0
+        # An @ further on may end a password, whose start would then be taken for the host.
+        return (
+            bool(parts.hostname) and parts.port != 0 and url.count("@") == parts.netloc.count("@")
+        )
     except ValueError:
         return False
 
@@ -184,7 +189,8 @@ def _fresh_packets(container: "InputContainer") -> Generator[tuple["Packet", int
                 with changed:
                     if ended:
                         break
-                    if packet.is_keyframe and len(backlog) > _MAX_BACKLOG:
+                    limit = _MAX_BACKLOG if packet.is_keyframe else _MAX_BACKLOG_WITHOUT_KEY
+                    if len(backlog) > limit:
                         skipped += len(backlog)
                         backlog.clear()
                     backlog.append(packet)
@@ -210,8 +216,6 @@ def _fresh_packets(container: "InputContainer") -> Generator[tuple["Packet", int
 
 def upright_pixels(frame: "VideoFrame") -> Array:
     """BGR pixels, turned as a player would show them."""
-    import numpy as np
-
     pixels = frame.to_ndarray(format="bgr24")
     return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
 

@@ -49,7 +49,7 @@ class Source:
     has been silent for `patience` seconds.
     """
 
-    name: str
+    name = "the source"
     """Safe to print: a URL's credentials are left out."""
     live = False
     moving = False

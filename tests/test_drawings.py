@@ -371,17 +371,26 @@ PLATE = '<rect width="50" height="50"/>'
         (PLATE + '<rect x="40" y="9" width="20" height="10" fill="white"/>', [(2400, 0)]),
         ('<rect width="100%" height="100%" fill="white"/>' + PLATE, [(2500, 0)]),
         ('<path d="M0 0h50v50h-50"/>', [(2500, 0)]),
-        ('<g stroke="red"><path d="M0 0h50v50"/><polyline points="0,.1 0,50 50,50"/></g>', [(2500, 0)]),
+        (
+            '<g stroke="red"><path d="M0 0h50v50"/><polyline points="0,.1 0,50 50,50"/></g>',
+            [(2500, 0)],
+        ),
         (PLATE + '<circle r="99" class="x"/><style>.x{display:none}</style>', [(2500, 0)]),
         (PLATE + '<g visibility="hidden"><circle r="99"/></g>', [(2500, 0)]),
         (PLATE + '<circle r="99" opacity="0"/>', [(2500, 0)]),
         (PLATE + '<marker><circle r="99"/></marker><text>7</text><image href="x"/>', [(2500, 0)]),
         (PLATE + '<circle r="9" fill="none" stroke="red" stroke-dasharray="2 1"/>', [(2500, 0)]),
-        (f'<defs><g id="a">{PLATE}</g></defs><use href="#a"/><use xlink:href="#a" x="60"/>', [(2500, 0)] * 2),
-        (f'<symbol id="a" viewBox="0 0 50 50">{PLATE}</symbol><use href="#a" width="10" height="10"/>', [(100, 0)]),
+        (
+            f'<defs><g id="a">{PLATE}</g></defs><use href="#a"/><use xlink:href="#a" x="60"/>',
+            [(2500, 0)] * 2,
+        ),
+        (
+            f'<symbol id="a" viewBox="0 0 50 50">{PLATE}</symbol><use href="#a" width="10" height="10"/>',
+            [(100, 0)],
+        ),
         (f'<svg x="9" width="100" height="100" viewBox="0 0 50 50">{PLATE}</svg>', [(10_000, 0)]),
     ],
-)  # fmt: skip
+)
 def test_svg_is_read_as_it_is_shown(body, expected):
     assert summary(svg(body)) == expected
 

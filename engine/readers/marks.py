@@ -82,7 +82,8 @@ def refuse_gaps(leftovers: Array, rings: Array) -> None:
         gap = max(gaps_by_size, key=lambda item: item[0])[1]
         start, end = map(chaining.position, sorted(gap.coords))
         raise BadInput(
-            f"an outline is not closed: there is a gap of {gap.length:.4g} between {start} and {end}"
+            "an outline is not closed: "
+            f"there is a gap of {gap.length:.4g} between {start} and {end}"
         )
 
 

@@ -251,7 +251,7 @@ def _filled(strokes: list[Array], even_odd: bool) -> Any:
 
 
 def _cut_notches(areas: Array, white: list[Any]) -> tuple[list[Any], list[Any]]:
-    """Take white areas that lie across an edge out of what is beneath. The other white ones stay."""
+    """Take white areas that lie across an edge out of what is beneath. Other white ones stay."""
     notch, area = shapely.STRtree(areas).query(np.array(white, object), "overlaps")
     for i, j in zip(notch, area, strict=True):
         areas[j] = areas[j].difference(white[i])
