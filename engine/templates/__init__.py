@@ -1,0 +1,1 @@
+"""Deformable templates: learn a kind of object, then separate and measure touching ones."""

@@ -1,0 +1,148 @@
+"""From groups of regions to specimens: whole outlines, visible pixels and measures."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from shapestream.common.arrays import Array
+from shapestream.common.plane import Plane
+from shapestream.common.templates import Specimen
+from shapestream.engine.templates import warps
+from shapestream.engine.templates.grouping import Grouping
+from shapestream.engine.templates.template import Template
+from shapestream.engine.templates.warps import Boundaries, ShapeModel
+
+_ROUNDS = 4
+_HIDDEN = 0.2  # how much a contact holds an outline back, against the background's 1
+_SPINE = 17  # points
+
+
+def measure_groups(
+    template: Template,
+    grouping: Grouping,
+    groups: Array,
+    foreground: Array,
+    size: tuple[int, int],
+    plane: Plane | None,
+) -> list[Specimen]:
+    """`foreground` is at the working scale, and `size` is the picture's width and height."""
+    if not len(groups):
+        return []
+    model = template.fitter.model
+    boundaries = grouping.boundaries(np.column_stack([groups, groups]))
+    fits = template.fitter.fit(boundaries)
+    costs, parameters, poses = fits.costs, fits.parameters, fits.poses
+    warps.refine(model, boundaries, parameters, poses, _ROUNDS, _HIDDEN)
+    # The model supplies what is hidden; where the edge is seen, the outline moves onto it.
+    misses = warps.refine(model, boundaries, parameters.copy(), poses.copy(), 1, _HIDDEN)
+    misses = (np.roll(misses, 1, axis=1) + 2 * misses + np.roll(misses, -1, axis=1)) / 4
+    bodies = model.outlines(parameters)
+    bodies += misses[..., None] * warps.normals(bodies)
+
+    zoom = np.divide(size, foreground.shape[::-1])
+    poses = poses * zoom[:, None]
+    poses[:, :, 2] += (zoom - 1) / 2
+    lines = [
+        points @ poses[:, :, :2].mT + poses[:, None, :, 2]
+        for points in (bodies, *_axes(model, parameters, misses))
+    ]
+    measures = _measures(*lines).tolist()
+    in_mm = [()] * len(groups)
+    if plane is not None:
+        in_mm = _measures(*(cv2.perspectiveTransform(p, plane.matrix) for p in lines)).tolist()
+    centers = _centroids(lines[0]).tolist()
+    visible = _visible_rings(grouping.labels(groups), boundaries, foreground, size)
+    cut = grouping.on_border(groups).tolist()
+    return [
+        Specimen(
+            template.name,
+            lines[0][i],
+            visible[i],
+            dict(zip(model.names, parameters[i].tolist(), strict=True)),
+            float(costs[i]),
+            tuple(centers[i]),
+            *measures[i],
+            cut[i],
+            *in_mm[i],
+        )
+        for i in range(len(groups))
+    ]
+
+
+def _axes(model: ShapeModel, parameters: Array, misses: Array) -> tuple[Array, Array]:
+    """Each object's spine from tip to tip, and a line across it that is as long as it is wide."""
+    straight = model._replace(turns=np.zeros_like(model.turns)).outlines(parameters)
+    straight += misses[..., None] * warps.normals(straight)
+    low, high = straight.min(axis=1), straight.max(axis=1)
+    shares = np.linspace(0, 1, _SPINE)
+    angles = cv2.resize(parameters @ model.turns, (_SPINE - 1, len(parameters)))
+    links = np.stack([np.cos(angles), np.sin(angles)], axis=-1) * np.diff(shares)[:, None]
+    spines = np.pad(links.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
+    spines = (spines - spines[:, [_SPINE // 2]]) * (high - low)[:, None, :1]
+    across = np.stack([low, high], axis=1) * (0, 1)
+    return spines, across
+
+
+def _measures(outlines: Array, spines: Array, across: Array) -> Array:
+    """(n, 3): area, length and width."""
+    lengths = [
+        np.linalg.norm(np.diff(line, axis=1), axis=2).sum(axis=1) for line in (spines, across)
+    ]
+    return np.column_stack([np.abs(_fan(outlines).sum(axis=1)), *np.sort(lengths, axis=0)[::-1]])
+
+
+def _fan(outlines: Array) -> Array:
+    """The signed area of the triangle between each side and the origin."""
+    after = np.roll(outlines, -1, axis=1)
+    return (outlines[..., 0] * after[..., 1] - after[..., 0] * outlines[..., 1]) / 2
+
+
+def _centroids(outlines: Array) -> Array:
+    areas = _fan(outlines)[..., None]
+    return (areas * (outlines + np.roll(outlines, -1, axis=1))).sum(axis=1) / (
+        3 * areas.sum(axis=1)
+    )
+
+
+def _visible_rings(
+    labels: Array, boundaries: Boundaries, foreground: Array, size: tuple[int, int]
+) -> list[tuple[Array, ...]]:
+    """Each group's pixels at full resolution, where the interpolated foreground crosses zero."""
+    zoom = np.divide(size, labels.shape[::-1])
+    corners, starts = boundaries.segments[:, :2], boundaries.starts[:-1]
+    lows = (np.minimum.reduceat(corners, starts) - 0.5).clip(0).astype(int)
+    highs = np.minimum(np.maximum.reduceat(corners, starts) + 1.5, labels.shape[::-1]).astype(int)
+    origins = np.rint(lows * zoom).astype(int)
+    extents = np.rint(highs * zoom).astype(int) - origins
+    shifts = (origins + 0.5) / zoom - 0.5 - lows
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    rings = []
+    for i, ((left, top), (right, bottom)) in enumerate(zip(lows, highs, strict=True)):
+        strength = np.abs(foreground[top:bottom, left:right]).clip(0.1, 4)
+        signed = np.where(labels[top:bottom, left:right] == i + 1, strength, -strength)
+        matrix = np.array([[1 / zoom[0], 0, shifts[i, 0]], [0, 1 / zoom[1], shifts[i, 1]]])
+        fine = cv2.warpAffine(signed, matrix, extents[i], None, flags, cv2.BORDER_REPLICATE)
+        found, _ = cv2.findContours(
+            (fine > 0).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=origins[i]
+        )
+        rings.append(tuple(ring[:, 0] for ring in found))
+    return rings
+
+
+def settle_rivals(
+    rivals: Sequence[tuple[float, Specimen]], size: tuple[int, int]
+) -> list[Specimen]:
+    """Of specimens that claim the same pixels, keep the one of least cost. Order is kept."""
+    claimed = np.zeros(size[::-1], bool)
+    winners = []
+    for i in sorted(range(len(rivals)), key=lambda i: rivals[i][0]):
+        rings = rivals[i][1].visible
+        left, top, width, height = cv2.boundingRect(np.vstack(rings))
+        own = np.zeros((height, width), np.uint8)
+        cv2.fillPoly(own, rings, 1, offset=(-left, -top))
+        window = claimed[top : top + height, left : left + width]
+        if window[own > 0].mean() < 0.3:
+            window |= own > 0
+            winners.append(i)
+    return [rivals[i][1] for i in sorted(winners)]
