@@ -138,7 +138,7 @@ class _Video:
             pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
         below, right = height - pixels.shape[0], width - pixels.shape[1]
         pixels = cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_CONSTANT)
-        planes = cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420)
+        planes: Array = cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         if self._start is not None:
             index = round((time.monotonic() - self._start) / self._tick)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from shapestream.client import live
+from shapestream.client.live import Connection, NewestFrame
 from shapestream.common.errors import BadInput
 from shapestream.common.formats import PICTURE_SUFFIXES
 from shapestream.common.inputs import Picture
@@ -63,7 +64,7 @@ class Source:
         self._patience = patience
         self._reading = threading.Lock()
         self._closed = False
-        self._feed: live.NewestFrame | None = None
+        self._feed: NewestFrame | None = None
         self._video: InputContainer | None = None
         text = str(spec)
         try:
@@ -151,14 +152,12 @@ class Source:
             for index, (picture, error) in enumerate(_decode(container))
         )
 
-    def _follow(
-        self, first: "live.Connection", reconnect: "Callable[[], live.Connection]"
-    ) -> Generator[Capture]:
+    def _follow(self, first: Connection, reconnect: Callable[[], Connection]) -> Generator[Capture]:
         self.live = self.moving = True
-        self._feed = live.NewestFrame(self.name, first, reconnect)
+        self._feed = NewestFrame(self.name, first, reconnect)
         return self._take(self._feed)
 
-    def _take(self, feed: "live.NewestFrame") -> Generator[Capture]:
+    def _take(self, feed: NewestFrame) -> Generator[Capture]:
         for index in itertools.count():
             taken = feed.take(self._patience if index else FIRST_FRAME_TIMEOUT)
             if taken is None:
@@ -250,5 +249,5 @@ def _decode(container: "InputContainer") -> Iterator[tuple[Picture, str | None]]
     elif stream.frames and container.format.name.startswith("mov"):
         # An MP4 lists its frames up front, so one that was copied in part ends without an error.
         last = stream.index_entries[-1]
-        if 0 < container.size < last.pos + last.size:
+        if 0 < (container.size or 0) < last.pos + last.size:
             yield b"", f"the video is cut short after {last_time:.1f} s"

@@ -85,7 +85,7 @@ def calibrate(photo: Picture, square_mm: float = SQUARE_MM) -> Calibration:
     if min(len(np.unique(axis)) for axis in squares.T) < 3:
         raise BadInput("only a narrow strip of the board was found; show more of it")
     true = squares * square_mm
-    matrix = cv2.findHomography(seen, true)[0]
+    matrix: Array = cv2.findHomography(seen, true)[0]
     misfit = cv2.perspectiveTransform(seen[None], matrix)[0] - true
     error = float(np.sqrt((misfit**2).sum(axis=1).mean()))
     if error > MAX_MISFIT * square_mm:
@@ -127,7 +127,7 @@ def _find_corners(gray: Array) -> tuple[Array, Array]:
         small = cv2.resize(whole, (columns, rows), interpolation=cv2.INTER_AREA)
         corners, ids, _, _ = detector.detectBoard(small)
         if ids is not None and len(ids) > len(best[0]):
-            squares = np.asarray(board.getChessboardCorners(), float)[ids.ravel(), :2]
+            squares = np.asarray(board.getChessboardCorners(), float)[ids.ravel().astype(int), :2]
             best = (corners.reshape(-1, 2) + 0.5) * step - 0.5, np.rint(squares)
         if len(best[0]) >= 3 * MIN_CORNERS:
             break

@@ -271,7 +271,7 @@ def test_a_dxf_reads_the_same_however_it_was_saved():
     space.add_lwpolyline(ELL, close=True)
     text, binary = saved(document), io.BytesIO()
     document.write(binary, fmt="bin")
-    for data in (binary.getvalue(), text.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + text + b"\n"):
+    for data in (binary.getvalue(), text.replace(b"\n", b" \r\n"), b"\xef\xbb\xbf" + text + b"\n"):
         assert summary(read_drawing("a.dxf", data, ReadOptions())) == [(ELL_AREA, 0)]
 
 
@@ -385,7 +385,8 @@ PLATE = '<rect width="50" height="50"/>'
             [(2500, 0)] * 2,
         ),
         (
-            f'<symbol id="a" viewBox="0 0 50 50">{PLATE}</symbol><use href="#a" width="10" height="10"/>',
+            f'<symbol id="a" viewBox="0 0 50 50">{PLATE}</symbol>'
+            '<use href="#a" width="10" height="10"/>',
             [(100, 0)],
         ),
         (f'<svg x="9" width="100" height="100" viewBox="0 0 50 50">{PLATE}</svg>', [(10_000, 0)]),

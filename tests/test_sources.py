@@ -254,7 +254,7 @@ def test_patience_runs_out(mjpeg):
         captures = iter(source)
         next(captures)
         mjpeg.stalled = 1
-        with pytest.raises(BadInput, match="sent no frame for 0.3 s"):
+        with pytest.raises(BadInput, match=r"sent no frame for 0\.3 s"):
             list(captures)
 
 

@@ -1,5 +1,6 @@
 """DXF files to linework."""
 
+import codecs
 import io
 import itertools
 import logging
@@ -68,7 +69,8 @@ def read(data: bytes, layers: tuple[str, ...]) -> Linework:
 def _load_tags(data: bytes) -> list[DXFTag]:
     if data.startswith(b"AutoCAD Binary DXF"):
         return list(tagger.tag_compiler(tagger.binary_tags_loader(data)))
-    return list(recover.safe_tag_loader(io.BytesIO(data.removeprefix(b"\xef\xbb\xbf").lstrip())))
+    lines = data.removeprefix(codecs.BOM_UTF8).strip().splitlines()
+    return list(recover.safe_tag_loader(io.BytesIO(b"\n".join(map(bytes.strip, lines)))))
 
 
 def _with_subclasses(tags: list[DXFTag]) -> Iterator[DXFTag]:

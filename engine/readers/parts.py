@@ -34,7 +34,10 @@ def assemble(rings: Array) -> Array:
     holes: dict[int, list[Any]] = {}
     for i in np.flatnonzero(~repeated):
         is_hole[i] = parent[i] >= 0 and not is_hole[parent[i]]
-        holes.setdefault(parent[i] if is_hole[i] else i, []).extend([rings[i]] * int(is_hole[i]))
+        if is_hole[i]:
+            holes[parent[i]].append(rings[i])
+        else:
+            holes[int(i)] = []
 
     crossing = real & ~inside & (shared > slack[inner]) & ~(is_hole[outer] & is_hole[inner])
     for a, b in zip(rings[outer[crossing]], rings[inner[crossing]], strict=True):
