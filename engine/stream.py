@@ -7,7 +7,7 @@ from shapestream.common.inputs import Contour, ContourBatch, Frame, Picture, Rec
 from shapestream.common.plane import Plane
 from shapestream.common.results import Result
 from shapestream.engine.matching.report import detection
-from shapestream.engine.matching.search import Search, fit_patches
+from shapestream.engine.matching.search import ROUNDS, Search, fit_patches
 from shapestream.engine.outlines.background import plain_ground
 from shapestream.engine.outlines.contours import checked_contours
 from shapestream.engine.outlines.view import WORKING_SIDE, View, contour_view, picture_view, reduced
@@ -20,7 +20,7 @@ from shapestream.engine.stages import Stages
 def first_look(picture: Picture, plane: Plane | None) -> tuple[View, list[Patches]]:
     pixels, to_frame = reduced(load(picture), WORKING_SIDE)
     view = picture_view(pixels, plain_ground(pixels), to_frame, plane)
-    return view, fit_patches(view.scene, range(len(view.scene.sizes)), Kind.WHOLE)
+    return view, fit_patches(view.scene, range(len(view.scene.sizes)), ROUNDS[0])
 
 
 class Stream:

@@ -327,6 +327,8 @@ def test_a_tangle_is_refused():
     points = np.random.default_rng(0).uniform(0, 200, 6000).round(2)
     with pytest.raises(BadInput, match="more than 200,000 times"):
         svg(f'<polygon points="{" ".join(map(str, points))}"/>')
+    with pytest.raises(BadInput, match="more than 1,000,000 times"):
+        svg('<path d="' + "".join(f"M0 0L{x} {2000 - x}" for x in range(2000)) + '"/>')
 
 
 @pytest.mark.parametrize(

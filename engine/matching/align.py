@@ -19,16 +19,17 @@ NEAR = 0.02
 # The columns of a table of pairs, which has a row for each model point in use.
 _X, _Y, _NX, _NY, _GAP, _LENGTH, _INDEX, _COLUMNS = range(8)
 # The columns of what `weigh` reports.
-MERIT, VISIBLE, COVERED, ERROR, MISFIT, BREAKS, SQUEEZE, MEASURES = range(8)
+MERIT, VISIBLE, COVERED, ERROR, MISFIT, BREAKS, SQUEEZE, ODD, DETAIL, F0 = range(10)
+MEASURES = 15
 
 _ROUGH_POINTS = 56
-_UNSEEN, _UNSEEN_BUT_COVERED = 0.6, 0.15  # merit lost for each size of outline
-_BREAK, _TILTED, _MIRRORED, _IN_PERSPECTIVE = 0.1, 0.5, 0.1, 0.4
+_UNSEEN, _UNSEEN_BUT_COVERED = 0.3, 0.1  # merit lost for each size of outline
+_BREAK, _TILTED, _MIRRORED, _IN_PERSPECTIVE = 0.15, 0.8, 0.1, 1.0
 _COS = np.cos(np.arange(256) * np.pi / 128)
 _SIN = np.sin(np.arange(256) * np.pi / 128)
 
 
-@inlined
+@kernel
 def _pair(model: Array, step: float, stride: int, pose: Array, edges: Edges, pairs: Array) -> int:
     """Pose every `stride`th model point, and find the nearest edge that faces the same way."""
     points, side, rows = edges.points, len(edges.nearest), 0
@@ -153,6 +154,22 @@ def _stretches(pose: Array) -> tuple[float, float]:
     return math.hypot(a + d, c - b) / 2, math.hypot(a - d, c + b) / 2
 
 
+@inlined
+def _is_junction(model: Array, m: int, edges: Edges, i: int) -> bool:
+    """Whether the seen outline turns off sharply at point i while the model runs on past point m.
+
+    That is how a part passes behind something. A wrong part drifts off, or turns off by itself.
+    """
+    points = edges.points
+    first, end = edges.starts[edges.ring_of[i]], edges.starts[edges.ring_of[i] + 1]
+    before, after = first + (i - first - 6) % (end - first), first + (i - first + 6) % (end - first)
+    if edges.lengths[before] == 0 or edges.lengths[after] == 0:
+        return True
+    seen_turn = points[before, 2] * points[after, 2] + points[before, 3] * points[after, 3]
+    own_turn = _COS[(model[(m + 6) % len(model), 2] - model[m - 6, 2]) & 255]
+    return seen_turn < 0.98 and own_turn > 0.9 or abs(seen_turn - own_turn) > 0.3 > 1 - own_turn
+
+
 @kernel
 def weigh(
     model: Array, step: float, pose: Array, offset: float, edges: Edges, points: int, seen: Array
@@ -166,7 +183,7 @@ def weigh(
     pairs = np.empty((len(model) // stride + 1, _COLUMNS))
     rows = _pair(model, step, stride, pose, edges, pairs)
     near = NEAR * edges.size + 0.5
-    noise = 0.1 + (0.0003 if stride == 1 else 0.0006) * edges.size
+    noise = 0.05 if stride == 1 else 0.15
 
     # A wrong outline crosses the right one here and there. Smoothing denies it the credit.
     gaps, reach = np.empty(rows), 3 // stride
@@ -184,23 +201,34 @@ def weigh(
         for row in range(rows):
             if gaps[row] < tolerance:
                 total, count = total + gaps[row], count + 1
-        tolerance = min(4 * total / count + 3 * noise, near)
+        tolerance = min(4 * total / count + 0.3 + 0.001 * edges.size, near)
 
     report = np.zeros(MEASURES)
-    whole = unseen = since = 0.0
-    side, limit = len(edges.covered), 0.08 * edges.size
+    whole = unseen = since = plain = 0.0
+    side, limit = len(edges.covered), 0.05 * edges.size
+    last = rows - 1
+    while last and gaps[last] >= tolerance:
+        since += pairs[last, _LENGTH]
+        last -= 1
     for row in range(rows):
         length, gap = pairs[row, _LENGTH], gaps[row]
         whole += length
         report[MISFIT] += length * gap
         if gap < tolerance:
-            report[MERIT] += length * math.log((near + noise) / (gap + noise))
+            i = int(pairs[row, _INDEX])
+            gain = math.log((near + noise) / (gap + noise))
+            report[MERIT] += length * edges.detail[i] * gain
+            plain += length * gain
+            report[DETAIL] += length * edges.detail[i] / edges.size
             report[VISIBLE] += length
             report[ERROR] += length * gap
-            report[BREAKS] += since > limit
-            since = 0.0
+            if since > limit:
+                report[BREAKS] += 1
+                if stride == 1:
+                    report[ODD] += not _is_junction(model, last, edges, int(pairs[last, _INDEX]))
+                    report[ODD] += not _is_junction(model, row, edges, i)
+            since, last = 0.0, row
             if len(seen):
-                i = int(pairs[row, _INDEX])
                 spread = int(length / edges.lengths[i] / 2) + 1
                 for j in range(max(i - spread, edges.first), min(i + spread + 1, edges.end)):
                     seen[j - edges.first] = True
@@ -212,13 +240,17 @@ def weigh(
                 report[COVERED] += length
             else:
                 unseen += length
-    report[BREAKS] += since > limit and gaps[0] < tolerance
 
     turning, mirroring = _stretches(pose)
     squeeze = abs(turning - mirroring) / (turning + mirroring)
+    report[F0] = report[MERIT] / edges.size
+    report[F0 + 1] = plain / edges.size
+    report[F0 + 2] = unseen / edges.size
+    report[F0 + 3] = report[COVERED] / edges.size
+    report[F0 + 4] = mirroring > turning
     lost = _UNSEEN * unseen + _UNSEEN_BUT_COVERED * report[COVERED]
-    report[MERIT] = (report[MERIT] - lost) / edges.size - _BREAK * report[BREAKS]
-    report[MERIT] -= _TILTED * (min((1 - squeeze) / 0.02, 1) + 1 - squeeze)
+    report[MERIT] = (report[MERIT] - lost) / edges.size - _BREAK * (report[BREAKS] + report[ODD])
+    report[MERIT] -= _TILTED * (min((1 - squeeze) / 0.01, 1) + 1 - squeeze)
     report[MERIT] -= _MIRRORED * (mirroring > turning)
     report[MERIT] -= _IN_PERSPECTIVE * (pose[2, 0] != 0)
     report[ERROR] /= report[VISIBLE] + 1e-9
@@ -228,6 +260,7 @@ def weigh(
     report[SQUEEZE] = squeeze
     if not (whole < math.inf and report[MERIT] < math.inf):
         report[MERIT] = -math.inf
+    report[F0+5] = whole / edges.size
     return report
 
 
@@ -237,11 +270,22 @@ def screen(
 ) -> Array:
     """Roughly align each of many hypotheses, in place, and weigh it."""
     reports, nothing = np.empty((len(places), MEASURES)), np.empty(0, np.bool_)
-    few = np.int64(_ROUGH_POINTS)
+    few, rounds = np.int64(_ROUGH_POINTS), np.int64(4)
     for trial in range(len(places)):
         model, step = models[starts[places[trial]] : starts[places[trial] + 1]], steps[trial]
-        offset = align(model, step, poses[trial], edges, np.int64(AFFINE), few, np.int64(4))
-        report = weigh(model, step, poses[trial], offset, edges, few, nothing)
+        pose = poses[trial]
+        turning, mirroring = _stretches(pose)
+        rigid = min(turning, mirroring) < 1e-3 * max(turning, mirroring)
+        offset = align(model, step, pose, edges, RIGID if rigid else AFFINE, few, rounds)
+        report = weigh(model, step, pose, offset, edges, few, nothing)
+        if rigid and report[ERROR] > 0.001 * edges.size and report[VISIBLE] > 0.5:
+            tilted = pose.copy()
+            offset = align(model, step, tilted, edges, np.int64(AFFINE), few, rounds)
+            other = weigh(model, step, tilted, offset, edges, few, nothing)
+            if other[MERIT] > report[MERIT]:
+                report = other
+                for i in range(9):
+                    pose[i // 3, i % 3] = tilted[i // 3, i % 3]
         for measure in range(MEASURES):
             reports[trial, measure] = report[measure]
     return reports

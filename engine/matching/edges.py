@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import kernel
+from shapestream.engine.kernel import inlined, kernel
 from shapestream.engine.outlines.scene import Scene
 
 DIRECTIONS = 8
 INDEX_MASK = (1 << 22) - 1
 EMPTY = (1 << 31) - 1
 _REACH = 2  # cells
+_STRAIGHT = 0.12  # radians between normals
+_EDGE_WORTH = 0.25
+"""A straight edge, however long, is worth no more than this many sizes of curved outline."""
 
 
 class Edges(NamedTuple):
@@ -20,6 +23,8 @@ class Edges(NamedTuple):
     lengths: Array
     starts: Array
     ring_of: Array
+    detail: Array
+    """For each point, up to 1: how much a match there says. A long straight edge says little."""
     nearest: Array
     """(side, side, directions): in its low bits, the nearest point whose normal runs that way."""
     covered: Array
@@ -44,14 +49,36 @@ def edges_around(scene: Scene, blob: int, bounds: Array) -> Edges:
         scene.starts,
         float(scene.sizes[blob]),
     )
-    grid = _rasterize(points, lengths, starts, first, end, bounds, blob == scene.fragments)
+    grid = _rasterize(points, lengths, starts, first, end, size, bounds, blob == scene.fragments)
     return Edges(points, lengths, starts, *grid, size, first, end)
+
+
+@inlined
+def _rate_detail(
+    points: Array, lengths: Array, first: int, end: int, size: float, detail: Array
+) -> None:
+    """Cut a ring into runs of one direction, and share each run's worth among its points."""
+    count, start, sharpest = end - first, 0, 2.0
+    for k in range(count):  # start at a corner, or the run over the seam would count twice
+        i, j = first + k, first + (k + 2 if k + 2 < count else k + 2 - count)
+        agreement = points[i, 2] * points[j, 2] + points[i, 3] * points[j, 3]
+        if agreement < sharpest:
+            start, sharpest = k, agreement
+    run, nx, ny, length = 0, 0.0, 0.0, 0.0
+    for k in range(count + 1):
+        i = first + (start + k) % count
+        across = points[i, 2] * ny - points[i, 3] * nx
+        if k == count or abs(across) > _STRAIGHT * (k - run):
+            for earlier in range(run, k):
+                detail[first + (start + earlier) % count] = min(_EDGE_WORTH * size / length, 1)
+            run, nx, ny, length = k, 0.0, 0.0, 0.0
+        nx, ny, length = nx + points[i, 2], ny + points[i, 3], length + lengths[i] + 1e-9
 
 
 @kernel
 def _rasterize(
-    points: Array, lengths: Array, starts: Array, first: int, end: int, bounds: Array, hollow: bool
-) -> tuple[Array, Array, Array, float, float, float]:
+    points: Array, lengths: Array, starts: Array, first: int, end: int, size: float, bounds: Array, hollow: bool
+) -> tuple[Array, Array, Array, Array, float, float, float]:
     left = top = math.inf
     right = bottom = -math.inf
     perimeter = 0.0
@@ -65,10 +92,11 @@ def _rasterize(
     cell = extent / side
     left, top = (left + right - extent) / 2, (top + bottom - extent) / 2
 
-    ring_of = np.empty(len(points), np.int32)
+    ring_of, detail = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
     nearest = np.full((side, side, DIRECTIONS), EMPTY, np.int32)
     covered = np.zeros((side, side), np.bool_)
     for ring in range(len(starts) - 1):
+        _rate_detail(points, lengths, starts[ring], starts[ring + 1], size, detail)
         last, since = starts[ring + 1] - 1, cell
         for i in range(starts[ring], starts[ring + 1]):
             ring_of[i] = ring
@@ -100,4 +128,4 @@ def _rasterize(
             framed = bounds[0] + cell / 2 < x < bounds[2] - cell / 2
             framed &= bounds[1] + cell / 2 < y < bounds[3] - cell / 2
             covered[row, column] = inside or hollow or not framed
-    return ring_of, nearest, covered, left, top, cell
+    return ring_of, detail, nearest, covered, left, top, cell

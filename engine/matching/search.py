@@ -21,6 +21,8 @@ from shapestream.engine.stages import Stages
 
 class Round(NamedTuple):
     kind: Kind
+    patches: int
+    """How many the query takes from an outline the length of a typical part's."""
     nearest: int
     """How many catalog patches each query patch votes for."""
     regions: int
@@ -30,11 +32,14 @@ class Round(NamedTuple):
 
 
 ROUNDS = (
-    Round(Kind.WHOLE, 12, 48, 16),
-    Round(Kind.PATCH, 8, 12, 48),
-    Round(Kind.PATCH_AFFINE, 8, 12, 48),
-    Round(Kind.MAXIMAL, 16, 16, 64),
+    Round(Kind.WHOLE, 0, 12, 48, 16),
+    Round(Kind.PATCH, 120, 8, 10, 32),
+    Round(Kind.PATCH, 24, 64, 40, 200),  # plain corners match so many shapes that all must be tried
+    Round(Kind.PATCH_AFFINE, 160, 8, 12, 48),
+    Round(Kind.MAXIMAL, 24, 16, 16, 64),
 )
+
+_MOST_STEPS = 40
 
 _WORTH_A_SEARCH = 0.5
 """The least unexplained outline, in sizes of the last part found, that may be another part."""
@@ -52,6 +57,8 @@ class Inquiry:
     """The search of one blob."""
 
     blob: int
+    stage: int = 0
+    """Its next round."""
     votes: list[Votes] = field(default_factory=list)
     leaders: Hypotheses | None = None
     matches: list[Match] = field(default_factory=list)
@@ -59,8 +66,8 @@ class Inquiry:
     open: bool = True
 
 
-def fit_patches(scene: Scene, blobs: Sequence[int], kind: Kind) -> list[Patches]:
-    return [query_patches(scene, blob, kind) for blob in blobs]
+def fit_patches(scene: Scene, blobs: Sequence[int], round_: Round) -> list[Patches]:
+    return [query_patches(scene, blob, round_.kind, round_.patches) for blob in blobs]
 
 
 class Search:
@@ -86,23 +93,25 @@ class Search:
 
     def run(self, wholes: Sequence[Patches] = ()) -> Generator[None, None, None]:
         """Pauses after each round that leaves something open. `wholes` saves the first fitting."""
-        for round_ in ROUNDS:
-            inquiries = self.unsettled()
-            if not inquiries:
+        for step in range(_MOST_STEPS):
+            waiting = [each for each in self.unsettled() if each.stage < len(ROUNDS)]
+            if not waiting:
                 return
-            if round_ is not ROUNDS[0]:
+            if step:
                 yield
+            stage = min(inquiry.stage for inquiry in waiting)
+            inquiries, round_ = [each for each in waiting if each.stage == stage], ROUNDS[stage]
             blobs = [inquiry.blob for inquiry in inquiries]
-            if wholes and round_ is ROUNDS[0]:
+            if wholes and not stage:
                 batches = [wholes[blob] for blob in blobs]
             else:
-                batches = self.stages.fit(fit_patches, self.scene, blobs, round_.kind)
+                batches = self.stages.fit(fit_patches, self.scene, blobs, round_)
             self._vote(inquiries, batches, round_)
-            while inquiries:
-                self._verify(inquiries, round_)
-                last = round_ is ROUNDS[-1]
-                inquiries = [each for each in inquiries if self._settle(each, last)]
-                inquiries = [each for each in inquiries if each.open]
+            self._verify(inquiries, round_)
+            for inquiry in inquiries:
+                inquiry.stage += 1
+                while self._settle(inquiry, last=inquiry.stage == len(ROUNDS)):
+                    pass
 
     def _vote(
         self, inquiries: Sequence[Inquiry], batches: Sequence[Patches], round_: Round
@@ -125,8 +134,7 @@ class Search:
         for inquiry in inquiries:
             size = float(self.scene.sizes[inquiry.blob])
             # Whole-outline votes have had their turn, and would crowd out the patches' own.
-            votes = inquiry.votes[1:] or inquiry.votes
-            inquiry.leaders = hypotheses(votes, self.scene.lengths, size, round_.tried)
+            inquiry.leaders = hypotheses(inquiry.votes[-1:], self.scene.lengths, size, round_.tried)
             trials.append(Trial(inquiry.blob, inquiry.leaders, round_.kind != Kind.WHOLE))
         for answer in self.stages.ask(verify, self.view, trials) if trials else ():
             for inquiry, matches in zip(inquiries, answer, strict=True):
@@ -147,7 +155,9 @@ class Search:
     def _accept(self, inquiry: Inquiry, verdict: Verdict) -> None:
         best, scene = verdict.ranked[0], self.scene
         scene.lengths[scene.span(inquiry.blob)][best.seen] = 0
-        inquiry.matches, inquiry.verdict = [], Verdict()
+        # What is left of the outline starts afresh, but for matches that never claimed the same.
+        inquiry.matches = [m for m in inquiry.matches if (m.seen & best.seen).sum() < 0.1 * m.seen.sum()]
+        inquiry.stage, inquiry.votes, inquiry.verdict = 1, [], Verdict()
         if best.visible > 0.97 and verdict.explained > 0.97:
             inquiry.open = False
         else:
@@ -169,7 +179,6 @@ class Search:
         for inquiry in self.unsettled():
             span = scene.span(inquiry.blob)
             if inquiry is owner or within[span].any():
-                inquiry.matches = []
                 left = scene.lengths[span].sum()
                 inquiry.open = left > _WORTH_A_SEARCH * min(extent, 2 * scene.sizes[inquiry.blob])
         self.named = [

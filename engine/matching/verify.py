@@ -42,6 +42,14 @@ class Match(NamedTuple):
     breaks: float
     """How many long stretches are unseen."""
     squeeze: float
+    odd: float
+    detail: float
+    f0: float
+    f1: float
+    f2: float
+    f3: float
+    f4: float
+    f5: float
 
 
 class Trial(NamedTuple):
@@ -117,15 +125,18 @@ def _measured(
         report = icp.weigh(points, step, pose, offset, edges, _ALL, seen)
         return report[icp.MERIT], freedom, pose, seen, report
 
-    best = fitted(pose, icp.AFFINE)
+    rigid = _nearest_rigid(pose)
+    squeezed = np.abs(rigid - pose).max() / np.abs(pose[:2, :2]).max()
+    best = fitted(pose, icp.RIGID if squeezed < 1e-3 else icp.AFFINE)
     looseness = np.inf
     if closely:
-        if best[4][icp.SQUEEZE] > 0.9:
-            rigid = fitted(_nearest_rigid(best[2]), icp.RIGID)
-            best = rigid if rigid[0] > 0.97 * best[0] else best
+        if 1e-3 <= squeezed < 0.05:
+            best = max(best, fitted(rigid, icp.RIGID), key=lambda fit: fit[0])
+        elif squeezed < 1e-3 and best[4][icp.ERROR] > 0.12:
+            best = max(best, fitted(best[2], icp.AFFINE), key=lambda fit: fit[0])
         if best[4][icp.ERROR] > 0.001 * edges.size and best[4][icp.VISIBLE] > 0.7:
             deep = fitted(best[2], icp.PERSPECTIVE)
-            best = deep if deep[0] > 1.05 * best[0] and _mild(deep[2]) else best
+            best = deep if deep[0] > best[0] and _mild(deep[2]) else best
     _, freedom, pose, seen, report = best
     if closely:
         # A partial match must pin down more than its own kind of pose needs, or it proves nothing.

@@ -54,7 +54,7 @@ def peaks(values: Array, reach: int, least: float, most: int) -> Array:
 
 
 @kernel
-def corners(ring: Array, reach: int, most: int) -> Array:
+def corners(ring: Array, lengths: Array, reach: int, most: int) -> Array:
     """Rows of (position, turn): where a smoothed ring turns most between chords of `reach` points."""
     count = len(ring)
     reach = max(min(reach, count // 6), 1)
@@ -64,7 +64,8 @@ def corners(ring: Array, reach: int, most: int) -> Array:
         ax, ay = ring[i, 0] - ring[i - reach, 0], ring[i, 1] - ring[i - reach, 1]
         bx, by = ring[ahead, 0] - ring[i, 0], ring[ahead, 1] - ring[i, 1]
         cosine = (ax * bx + ay * by) / math.sqrt((ax * ax + ay * ay) * (bx * bx + by * by) + 1e-30)
-        turns[i] = math.sqrt(max(2 - 2 * cosine, 0))  # near the angle, and cheaper
+        turn = math.sqrt(max(2 - 2 * cosine, 0))  # near the angle, and cheaper
+        turns[i] = turn if lengths[i] > 0 else 0
     return peaks(turns, reach, _WEAKEST_TURN, most)
 
 

@@ -44,7 +44,7 @@ def model_patches(scene: Scene) -> Patches:
     """What is enrolled for a scene's one blob."""
     batches = list(_whole(scene, 0, query=False))
     for first, ring, lengths, share in _long_rings(scene, 0):
-        anchors, count = corners(ring, _CHORD, 16), len(ring)
+        anchors, count = corners(ring, lengths, _CHORD, 16), len(ring)
         # A shape with few corners needs every pair of them, and patches that end at none.
         few = np.count_nonzero(anchors[:, 1] > 0.4) < _FEW_CORNERS
         shortest, longest = (0.05 * count, 0.7 * count) if few else (0.1 * count, 0.45 * count)
@@ -58,20 +58,20 @@ def model_patches(scene: Scene) -> Patches:
     return joined(batches)
 
 
-def query_patches(scene: Scene, blob: int, kind: Kind) -> Patches:
+def query_patches(scene: Scene, blob: int, kind: Kind, most: int) -> Patches:
     """One batch of a blob's patches. WHOLE stands for all the kinds that need it in full view."""
     if kind == Kind.WHOLE:
         return _NONE if blob == scene.fragments else joined(list(_whole(scene, blob, query=True)))
     batches = []
     for first, ring, lengths, share in _long_rings(scene, blob):
         # Several parts in one blob make a longer outline, with more corners to choose among.
-        crowd = max(np.count_nonzero(lengths) / 600, share)
-        anchors = corners(ring, _CHORD, round(22 * crowd) + 6)
+        crowd = min(max(np.count_nonzero(lengths) / 600, share), 8)
+        anchors = corners(ring, lengths, _CHORD, round(22 * crowd) + 6)
         if kind == Kind.MAXIMAL:
-            spans = maximal_spans(ring, lengths, _starts(anchors, len(ring), round(24 * crowd)))
+            spans = maximal_spans(ring, lengths, _starts(anchors, len(ring), round(most * crowd)))
         else:
             longest = (0.5 if blob == scene.fragments else 0.8) * len(ring)
-            spans = pairs(anchors, lengths, 20.0, longest, min(round(160 * crowd), 1200))
+            spans = pairs(anchors, lengths, 20.0, longest, round(most * crowd))
         batches.append(_open(first, ring, spans, kind, query=True))
     return joined(batches)
 

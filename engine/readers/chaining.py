@@ -17,6 +17,8 @@ GAP = 0.005
 OWN_GAP = 0.02
 """The same, as a share of the size of the outline or hole that it is in."""
 MAX_CROSSINGS = 200_000
+MAX_CROWDING = 1_000_000
+"""Pairs of strokes whose bounding boxes meet. Time grows with them, so a dense fan is refused."""
 
 _NEIGHBORS = 6
 _SLIVER = 2e-4  # a ring's mean width over its size
@@ -26,6 +28,7 @@ def close_rings(strokes: list[Array]) -> tuple[Array, Array]:
     """The polygons that strokes enclose, without holes, and the lines that are left over."""
     lines = np.array([shapely.LineString(stroke) for stroke in strokes], object)
     lines = _without_duplicates(lines[shapely.length(lines) > 0])
+    meeting_pairs(lines, None, MAX_CROWDING)
     closed = shapely.is_closed(lines)
     # What is joined end to end comes first, so that a line across a part does not cut it up.
     rings = [ring for line in lines[closed] for ring in enclosed(np.array([line]))]
@@ -58,15 +61,15 @@ def groups(count: int, pairs: Array) -> list[Array]:
     return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
-def meeting_pairs(geometries: Array, predicate: str) -> Array:
+def meeting_pairs(geometries: Array, predicate: str | None, limit: int = MAX_CROSSINGS) -> Array:
     """(2, n) indices of the pairs that satisfy a predicate. Gives up early on a tangle."""
     tree, found, total = shapely.STRtree(geometries), [np.empty((2, 0), int)], 0
     for start in range(0, len(geometries), 64):
         pairs = tree.query(geometries[start : start + 64], predicate) + np.array([[start], [0]])
         found.append(pairs[:, pairs[0] != pairs[1]])
         total += found[-1].shape[1]
-        if total > 2 * MAX_CROSSINGS:
-            raise BadInput(f"the drawing's lines cross or nest more than {MAX_CROSSINGS:,} times")
+        if total > 2 * limit:
+            raise BadInput(f"the drawing's lines cross or crowd more than {limit:,} times")
     return np.concatenate(found, axis=1)
 
 
@@ -199,7 +202,9 @@ def _side_bridges(lines: Array) -> Array:
 
 def enclosed(lines: Array) -> list[Any]:
     """The rings that lines form. One that only divides a region, as a fold does, is not one."""
-    if len(lines) == 1 and lines[0].is_ring:
+    if len(lines) == 1 and lines[0].is_simple:
+        if not lines[0].is_closed:
+            return []
         rings = np.array([shapely.Polygon(lines[0].coords)])
     elif len(faces := faces_of(lines)):
         outer = shapely.get_exterior_ring(shapely.get_parts(shapely.union_all(faces)))

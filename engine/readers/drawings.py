@@ -17,8 +17,6 @@ MAX_COORDINATE = 1e12
 
 def read_drawing(name: str, data: bytes, options: ReadOptions) -> list[Shape]:
     """The parts in the file `name`. One takes the file's stem as its id; several are numbered."""
-    import shapely
-
     from shapestream.engine.readers import chaining, marks, parts
 
     path = PurePath(name)
@@ -36,16 +34,15 @@ def read_drawing(name: str, data: bytes, options: ReadOptions) -> list[Shape]:
             raise
         hint = f"to leave lines out, choose among the layers {curves.listed(linework.layers)}"
         raise BadInput(f"{error}; {hint}") from None
-    found = shapely.simplify(found, curves.FLATNESS * chaining.sizes(found))
     return [
         Shape(
             path.stem if len(found) == 1 else f"{path.stem}-{number}",
-            shapely.get_coordinates(part.exterior)[:-1],
-            tuple(shapely.get_coordinates(hole)[:-1] for hole in part.interiors),
+            outline,
+            tuple(holes),
             mm_per_unit or linework.mm_per_unit,
             y_up=path.suffix.lower() == ".dxf",
         )
-        for number, part in enumerate(found, 1)
+        for number, (outline, *holes) in enumerate(map(parts.rings_of, found), 1)
     ]
 
 

@@ -8,6 +8,7 @@ import shapely
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
 from shapestream.engine.readers.chaining import meeting_pairs, position, sizes
+from shapestream.engine.readers.curves import FLATNESS
 
 _SAME = 1e-3  # edges this close, as a share of a ring's size, are the same edge
 
@@ -46,6 +47,15 @@ def assemble(rings: Array) -> Array:
     parts = [part for i, cut in holes.items() for part in _cut(rings[i], cut)]
     parts.sort(key=lambda part: (-float(f"{part.area:.4g}"), *part.bounds))
     return np.array(parts, object)
+
+
+def rings_of(part: Any) -> list[Array]:
+    """A part's outline and holes, without the points that add nothing at the part's size."""
+    rings = shapely.get_rings(part)
+    width = shapely.area(shapely.polygons(rings)) / shapely.length(rings)
+    tolerance = np.minimum(FLATNESS * sizes(part), width / 10)
+    rings = shapely.simplify(rings, tolerance, preserve_topology=False)
+    return [shapely.get_coordinates(ring)[:-1] for ring in rings]
 
 
 def _cut(outline: Any, holes: list[Any]) -> list[Any]:
