@@ -102,7 +102,9 @@ def contributions(template, labelled, test, truths):
     rng = np.random.default_rng(0)
     trials = [
         (oversegment(appearance.working_maps(pixels), sizes.typical), labels)
-        for pixels, labels, _ in lessons.variations(lessons.shrink(labelled, appearance.scale, rng), rng)
+        for pixels, labels, _ in lessons.variations(
+            lessons.shrink(labelled, appearance.scale, rng), rng
+        )
     ]
     for label, kind in (("no shape costs", Shapeless), ("no refinement", Unrefined)):
         fitter = kind(*template.fitter)
@@ -187,10 +189,15 @@ def column(path, key, value):
 
 def smears(folder):
     """Leave-one-out precision at 5, as a mean over the classes."""
-    images, classes = files(folder / "images"), column(folder / "index.csv", "image", "dominant_class")
+    images, classes = (
+        files(folder / "images"),
+        column(folder / "index.csv", "image", "dominant_class"),
+    )
     template, seconds = timed(pipeline.learn, "smears", images)
     report("learning without masks", f"{seconds:.0f} s")
-    tables = {n: populations.tabulate(pipeline.detect(p, [template]).objects) for n, p in images.items()}
+    tables = {
+        n: populations.tabulate(pipeline.detect(p, [template]).objects) for n, p in images.items()
+    }
 
     def precision(**options):
         hits = {kind: [] for kind in classes.values()}

@@ -126,7 +126,7 @@ def open_url(url: str) -> "InputContainer":
     options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "300000"}
     deadline = time.monotonic() + TIMEOUT
     try:
-        container = av.open(url, options=options, timeout=TIMEOUT, metadata_errors="replace")
+        container = av.open(url, options=options, timeout=TIMEOUT)
     except (av.FFmpegError, OSError, ValueError) as error:
         late = time.monotonic() >= deadline  # FFmpeg calls an RTSP time-out "invalid data"
         cause = f"no answer within {TIMEOUT:g} s" if late else cause_of(error)

@@ -204,7 +204,7 @@ def _open_video(path: Path) -> "InputContainer":
     unusable = "it is not a picture or a video in a known format, or it is damaged"
     try:
         # Absolute, so that FFmpeg does not take a colon in the name for a protocol.
-        container = av.open(str(path.absolute()), metadata_errors="replace")
+        container = av.open(str(path.absolute()))
     except PermissionError:
         raise
     except av.FFmpegError as error:

@@ -25,7 +25,9 @@ def without_specks(rings: Array, leftovers: Array) -> Array:
     largest = size.max(initial=0)
     keep = size >= _DUST * largest
     small = np.flatnonzero(size < _LETTER * largest)
-    hulls = shapely.simplify(shapely.convex_hull(rings[small]), size[small] / 50, preserve_topology=False)
+    hulls = shapely.simplify(
+        shapely.convex_hull(rings[small]), size[small] / 50, preserve_topology=False
+    )
     triangles = small[shapely.get_num_coordinates(hulls) == 4]
     on_line = shapely.STRtree(leftovers).query(rings[triangles], "dwithin", size[triangles] / 50)[0]
     keep[triangles[on_line]] = False

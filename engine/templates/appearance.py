@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
+from threadpoolctl import ThreadpoolController
 
 from shapestream.common.arrays import Array
 from shapestream.engine.templates import network
@@ -69,7 +69,7 @@ class Appearance:
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """The matrices are small, and on a busy machine BLAS's threads would only wait for each other."""
+    """The matrices are small: on a busy machine, BLAS's threads would only wait for each other."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 

@@ -94,7 +94,7 @@ def crowd(lesson: Lesson, rng: np.random.Generator) -> Lesson:
         patch = lesson.pixels[box]
         if rng.random() < 0.5:
             patch, mask = patch.swapaxes(0, 1), mask.T
-        flips = tuple(np.flatnonzero(rng.random(2) < 0.5))
+        flips = tuple(np.flatnonzero(rng.random(2) < 0.5).tolist())
         patch, mask = np.flip(patch, flips), np.flip(mask, flips)
         for _ in range(30):
             corner = [side.start + round(rng.normal() * 1.5 * max(mask.shape)) for side in box]

@@ -16,6 +16,7 @@ from shapestream.engine.templates.warps import Boundaries, ShapeModel
 _ROUNDS = 4
 _HIDDEN = 0.2  # how much a contact holds an outline back, against the background's 1
 _SPINE = 17  # points
+_MEASURES = ("area", "length", "width", "area_mm2", "length_mm", "width_mm")
 
 
 def measure_groups(
@@ -47,10 +48,10 @@ def measure_groups(
         points @ poses[:, :, :2].mT + poses[:, None, :, 2]
         for points in (bodies, *_axes(model, parameters, misses))
     ]
-    measures = _measures(*lines).tolist()
-    in_mm = [()] * len(groups)
+    columns = [_measures(*lines)]
     if plane is not None:
-        in_mm = _measures(*(cv2.perspectiveTransform(p, plane.matrix) for p in lines)).tolist()
+        columns.append(_measures(*(cv2.perspectiveTransform(p, plane.matrix) for p in lines)))
+    measures = np.hstack(columns).tolist()
     centers = _centroids(lines[0]).tolist()
     visible = _visible_rings(grouping.labels(groups), boundaries, foreground, size)
     cut = grouping.on_border(groups).tolist()
@@ -62,9 +63,8 @@ def measure_groups(
             dict(zip(model.names, parameters[i].tolist(), strict=True)),
             float(costs[i]),
             tuple(centers[i]),
-            *measures[i],
-            cut[i],
-            *in_mm[i],
+            on_border=cut[i],
+            **dict(zip(_MEASURES, measures[i], strict=False)),
         )
         for i in range(len(groups))
     ]

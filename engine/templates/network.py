@@ -153,7 +153,7 @@ def _gather_windows(lines: Array, height: int, first: int, windows: Array) -> No
 
 
 @kernel
-def _rectify(y: Array, bias: Array, leak: float) -> None:
+def _rectify(y: Array, bias: Array, leak: np.float32) -> None:
     for i in range(len(y)):
         for c in range(len(bias)):
             value = y[i, c] + bias[c]

@@ -81,7 +81,7 @@ def learn_outline(name: str, outline: Array, seed: int = 0) -> Template:
 def detect(picture: Picture, templates: Sequence[Template], plane: Plane | None = None) -> Census:
     """Separate and measure the objects. Where templates compete, the better fit wins."""
     pixels, size = _load(picture, plane)
-    rivals = []
+    rivals: list[tuple[float, Specimen]] = []
     with one_thread():
         for template in templates:
             maps = (

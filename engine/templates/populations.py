@@ -36,7 +36,7 @@ class Ranking(NamedTuple):
 
 
 def tabulate(specimens: Sequence[Specimen]) -> dict[str, Array]:
-    """The parameters and measures that all the objects have. Those cut by the border are left out."""
+    """The parameters and measures that all the objects have, but for those cut by the border."""
     rows = [
         {**each.parameters, **{measure: getattr(each, measure) for measure in MEASURES}}
         for each in specimens

@@ -76,17 +76,17 @@ class _Sheet:
         objects = np.maximum(labels, 0).astype(np.float32)
         highest = cv2.dilate(objects, near)
         rim = highest != cv2.erode(objects, near)
-        contact = highest > cv2.erode(np.where(labels > 0, objects, np.float32(np.inf)), near)
+        touching = highest > cv2.erode(np.where(labels > 0, objects, np.float32(np.inf)), near)
         contact = cv2.dilate(
-            contact.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+            touching.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
         )
         self.inputs = inputs
         self.targets = np.dstack([labels > 0, depth, contact, rim]).astype(np.float32)
         self.weight = weight * (1 + 2 * contact)
         anywhere = rng.integers(labels.shape, size=(64, 2))
         contacts = np.argwhere(contact)
-        objects = np.concatenate(spots) if spots else anywhere
-        self.spots = anywhere, objects, contacts if len(contacts) else objects
+        inside = np.concatenate(spots) if spots else anywhere
+        self.spots = anywhere, inside, contacts if len(contacts) else inside
 
     def crop(self, colored: bool, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Inputs, targets and weights, turned, zoomed and lit at random."""
@@ -102,19 +102,21 @@ class _Sheet:
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             return cv2.warpAffine(image, matrix, (_CROP, _CROP), flags=flags, borderMode=border)
 
-        used = np.float32([1, colored, colored, 1])
+        used = np.array([1, colored, colored, 1], np.float32)
         gain = np.exp(rng.normal(0, _GAIN) + rng.normal(0, 0.15, 4)).astype(np.float32)
         shift = rng.normal(0, (0.15, _TINT, _TINT, 0)).astype(np.float32)
         inputs = cut(self.inputs, cv2.BORDER_REPLICATE) * gain + shift * used
         if rng.random() < 0.2:
             inputs = cv2.GaussianBlur(inputs, (0, 0), rng.uniform(0.5, 1.2))
         if rng.random() < 0.4:
-            grain = rng.standard_normal((_CROP, _CROP, 1), np.float32) * np.float32([1, 0, 0, 1.5])
+            grain = rng.standard_normal((_CROP, _CROP, 1), np.float32) * np.array(
+                [1, 0, 0, 1.5], np.float32
+            )
             inputs += cv2.GaussianBlur(grain, (3, 3), rng.uniform(0.2, 0.8)) * rng.uniform(
                 0, _GRAIN
             )
         return (
             inputs,
             cut(self.targets, cv2.BORDER_REPLICATE),
-            cut(self.weight, cv2.BORDER_CONSTANT)[..., None] * np.float32([1, 2, 1, 0.5]),
+            cut(self.weight, cv2.BORDER_CONSTANT)[..., None] * np.array([1, 2, 1, 0.5], np.float32),
         )

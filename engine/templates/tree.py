@@ -85,7 +85,7 @@ def _count_bits(_: Any, word: Any) -> Any:
 def shared_area(a: Array, b: Array) -> float:
     total = np.uint64(0)
     for row in range(GRID):
-        total += _count_bits(a[row] & b[row])  # type: ignore[call-arg]
+        total += _count_bits(a[row] & b[row])
     return float(total)
 
 

@@ -118,7 +118,7 @@ def _train_leaves(
     projection: Array,
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """For each leaf, a network from the difference of two keys to their E_area. All train at once."""
+    """For each leaf, a network from two keys' difference to their E_area. All train at once."""
     query_keys = queries.moments @ projection
     count = len(starts) - 1
     centers = np.add.reduceat(keys, starts[:-1]) / np.diff(starts)[:, None]
