@@ -21,6 +21,12 @@ class Part(NamedTuple):
     def size(self) -> int:
         return int(np.count_nonzero(self.alive))
 
+    def find(self, numbers: Array) -> tuple[Array, Array]:
+        """The places of those numbered shapes that are here, and a mask of which those are."""
+        places = self.segment.numbers.searchsorted(numbers) % len(self.alive)
+        here = (self.segment.numbers[places] == numbers) & self.alive[places]
+        return places[here], here
+
 
 class Shard:
     """Changes replace `parts` whole, so a query that has read it needs no lock."""
@@ -56,6 +62,13 @@ class Shard:
     def lookup(self, queries: Array, nearest: int, regions: int) -> list[Hits]:
         """The nearest keys in each segment."""
         return [segment.lookup(alive, queries, nearest, regions) for segment, alive in self.parts]
+
+    def ids(self, numbers: Array) -> dict[int, str]:
+        return {
+            int(part.segment.numbers[place]): part.segment.model(place).id
+            for part in self.parts
+            for place in part.find(numbers)[0]
+        }
 
     def _keep(self, parts: Sequence[Part]) -> None:
         self.parts = tuple(part for part in parts if part.size())

@@ -19,8 +19,7 @@ NEAR = 0.02
 # The columns of a table of pairs, which has a row for each model point in use.
 _X, _Y, _NX, _NY, _GAP, _LENGTH, _INDEX, _COLUMNS = range(8)
 # The columns of what `weigh` reports.
-MERIT, VISIBLE, COVERED, ERROR, MISFIT, BREAKS, SQUEEZE, ODD, DETAIL, F0 = range(10)
-MEASURES = 15
+MERIT, LENGTH, VISIBLE, COVERED, DETAIL, ERROR, BREAKS, ODD, SQUEEZE, MIRRORED, MEASURES = range(11)
 
 _ROUGH_POINTS = 56
 _UNSEEN, _UNSEEN_BUT_COVERED = 0.3, 0.1  # merit lost for each size of outline
@@ -167,7 +166,7 @@ def _is_junction(model: Array, m: int, edges: Edges, i: int) -> bool:
         return True
     seen_turn = points[before, 2] * points[after, 2] + points[before, 3] * points[after, 3]
     own_turn = _COS[(model[(m + 6) % len(model), 2] - model[m - 6, 2]) & 255]
-    return seen_turn < 0.98 and own_turn > 0.9 or abs(seen_turn - own_turn) > 0.3 > 1 - own_turn
+    return (seen_turn < 0.98 and own_turn > 0.9) or abs(seen_turn - own_turn) > 0.3 > 1 - own_turn
 
 
 @kernel
@@ -204,7 +203,7 @@ def weigh(
         tolerance = min(4 * total / count + 0.3 + 0.001 * edges.size, near)
 
     report = np.zeros(MEASURES)
-    whole = unseen = since = plain = 0.0
+    whole = unseen = since = 0.0
     side, limit = len(edges.covered), 0.05 * edges.size
     last = rows - 1
     while last and gaps[last] >= tolerance:
@@ -213,12 +212,10 @@ def weigh(
     for row in range(rows):
         length, gap = pairs[row, _LENGTH], gaps[row]
         whole += length
-        report[MISFIT] += length * gap
         if gap < tolerance:
             i = int(pairs[row, _INDEX])
             gain = math.log((near + noise) / (gap + noise))
             report[MERIT] += length * edges.detail[i] * gain
-            plain += length * gain
             report[DETAIL] += length * edges.detail[i] / edges.size
             report[VISIBLE] += length
             report[ERROR] += length * gap
@@ -243,11 +240,6 @@ def weigh(
 
     turning, mirroring = _stretches(pose)
     squeeze = abs(turning - mirroring) / (turning + mirroring)
-    report[F0] = report[MERIT] / edges.size
-    report[F0 + 1] = plain / edges.size
-    report[F0 + 2] = unseen / edges.size
-    report[F0 + 3] = report[COVERED] / edges.size
-    report[F0 + 4] = mirroring > turning
     lost = _UNSEEN * unseen + _UNSEEN_BUT_COVERED * report[COVERED]
     report[MERIT] = (report[MERIT] - lost) / edges.size - _BREAK * (report[BREAKS] + report[ODD])
     report[MERIT] -= _TILTED * (min((1 - squeeze) / 0.01, 1) + 1 - squeeze)
@@ -256,11 +248,10 @@ def weigh(
     report[ERROR] /= report[VISIBLE] + 1e-9
     report[VISIBLE] /= whole
     report[COVERED] /= whole
-    report[MISFIT] /= whole
-    report[SQUEEZE] = squeeze
+    report[LENGTH] = whole / edges.size
+    report[SQUEEZE], report[MIRRORED] = squeeze, mirroring > turning
     if not (whole < math.inf and report[MERIT] < math.inf):
         report[MERIT] = -math.inf
-    report[F0+5] = whole / edges.size
     return report
 
 

@@ -77,7 +77,14 @@ def _rate_detail(
 
 @kernel
 def _rasterize(
-    points: Array, lengths: Array, starts: Array, first: int, end: int, size: float, bounds: Array, hollow: bool
+    points: Array,
+    lengths: Array,
+    starts: Array,
+    first: int,
+    end: int,
+    size: float,
+    bounds: Array,
+    hollow: bool,
 ) -> tuple[Array, Array, Array, Array, float, float, float]:
     left = top = math.inf
     right = bottom = -math.inf

@@ -1,6 +1,9 @@
 """Findings in the terms that users asked in: frame pixels, degrees and millimeters."""
 
 import math
+from collections import ChainMap, Counter
+from collections.abc import Sequence
+from itertools import accumulate
 
 import cv2
 import numpy as np
@@ -9,30 +12,28 @@ from shapestream.common.arrays import Array
 from shapestream.common.plane import Plane
 from shapestream.common.results import Candidate, Detection, Pose
 from shapestream.engine.index.model import REACH
+from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching.search import Finding
 from shapestream.engine.matching.verify import Match
-from shapestream.engine.outlines.view import View, linear_part, mapped
+from shapestream.engine.outlines.view import linear_part, mapped
+from shapestream.engine.stages import Stages
 
 CANDIDATES = 5
 _ORIGIN = np.zeros(2)
 
 
-def detection(finding: Finding, view: View, plane: Plane | None, angle: float = 0.0) -> Detection:
+def detection(finding: Finding, plane: Plane | None, angle: float = 0.0) -> Detection:
     """Of a symmetric part's equal poses, the one nearest to `angle` is given."""
-    verdict, size = finding.verdict, float(view.scene.sizes[finding.blob])
-    candidates = tuple(
-        Candidate(match.model.id, _score(match, size)) for match in verdict.ranked[:CANDIDATES]
-    )
+    view, verdict, candidates = finding.view, finding.verdict, verified_candidates(finding)
+    outline, *holes = finding.rings()
     if verdict.doubt:
         name, score, pose = None, 0.0, None
-        outline, *holes = (mapped(view.to_frame, ring) for ring in view.scene.rings(finding.blob))
         center = outline.mean(axis=0)
     else:
         best = verdict.ranked[0]
         name, score = best.model.id, candidates[0].score
         posed = view.to_frame @ best.pose
         posed = _turned(posed / posed[2, 2], int(best.model.facts["symmetry"]), angle)
-        outline, *holes = (mapped(posed, ring) for ring in best.model.rings())
         pose, center = _pose(best, posed), posed[:2, 2]
     center_mm = size_mm = None
     if plane is not None:
@@ -52,6 +53,35 @@ def detection(finding: Finding, view: View, plane: Plane | None, angle: float = 
         center_mm=center_mm,
         size_mm=size_mm,
     )
+
+
+def verified_candidates(finding: Finding) -> tuple[Candidate, ...]:
+    """In the verdict's order, so none scores above one that it lost to."""
+    ranked, size = (
+        finding.verdict.ranked[:CANDIDATES],
+        float(finding.view.scene.sizes[finding.blob]),
+    )
+    scores = accumulate((_score(match, size) for match in ranked), min)
+    return tuple(Candidate(m.model.id, score) for m, score in zip(ranked, scores, strict=True))
+
+
+def voted_candidates(
+    tallies: Sequence[Counter[int]], stages: Stages
+) -> list[tuple[Candidate, ...]]:
+    """The leaders of each tally by T(c)."""
+    leaders = [tally.most_common(CANDIDATES) for tally in tallies]
+    numbers = np.array([number for each in leaders for number, _ in each], np.int64)
+    ids = ChainMap(*stages.ask(Shard.ids, numbers))
+    return [
+        tuple(Candidate(ids[n], votes / tally.total()) for n, votes in each if n in ids)
+        for tally, each in zip(tallies, leaders, strict=True)
+    ]
+
+
+def ranking(candidates: tuple[Candidate, ...], points: Array) -> Detection:
+    """A provisional answer about the object that has these points."""
+    x, y = points.mean(axis=0).tolist()
+    return Detection(None, 0.0, candidates, (x, y))
 
 
 def _score(match: Match, size: float) -> float:

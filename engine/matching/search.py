@@ -1,17 +1,19 @@
 """The method: for each blob, fit patches, look them up, vote, verify, and stop once it is clear."""
 
-from collections.abc import Generator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from shapestream.common.arrays import Array
 from shapestream.engine.index.segment import Hits
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching.decide import SMALLEST, Verdict, decide
 from shapestream.engine.matching.verify import Match, Trial, verify
-from shapestream.engine.matching.votes import Hypotheses, Votes, cast_votes, hypotheses
+from shapestream.engine.matching.votes import Hypotheses, Votes, cast_votes, hypotheses, tally
 from shapestream.engine.outlines.scene import Scene
 from shapestream.engine.outlines.view import View, mapped
 from shapestream.engine.patches.describe import Patches, query_patches
@@ -39,7 +41,9 @@ ROUNDS = (
     Round(Kind.MAXIMAL, 24, 16, 16, 64),
 )
 
-_MOST_STEPS = 40
+_MOST_STEPS = 60
+_MOST_IN_DEPTH = 48
+"""Only this many blobs, the largest, get more than the first round: noise must not take long."""
 
 _WORTH_A_SEARCH = 0.5
 """The least unexplained outline, in sizes of the last part found, that may be another part."""
@@ -48,8 +52,23 @@ _WORTH_A_SEARCH = 0.5
 class Finding(NamedTuple):
     """One object: a verdict, and the blob that it is about."""
 
+    view: View
     blob: int
     verdict: Verdict
+    searched: bool = True
+    """False if it was only followed from an earlier frame, or its search was cut short."""
+
+    def rings(self) -> list[Array]:
+        """In frame pixels: the whole of a named part, or what is left unexplained of an unknown."""
+        view, scene = self.view, self.view.scene
+        if not self.verdict.doubt:
+            match = self.verdict.ranked[0]
+            return [mapped(view.to_frame @ match.pose, ring) for ring in match.model.rings()]
+        rings = scene.rings(self.blob)
+        unexplained = scene.lengths[scene.span(self.blob)] > 0
+        if not unexplained.all() and unexplained[: len(rings[0])].sum() > 2:
+            rings = [rings[0][unexplained[: len(rings[0])]]]
+        return [mapped(view.to_frame, ring) for ring in rings]
 
 
 @dataclass(eq=False)
@@ -60,109 +79,147 @@ class Inquiry:
     stage: int = 0
     """Its next round."""
     votes: list[Votes] = field(default_factory=list)
-    leaders: Hypotheses | None = None
     matches: list[Match] = field(default_factory=list)
     verdict: Verdict = field(default_factory=Verdict)
     open: bool = True
+    cut_short: bool = False
 
 
 def fit_patches(scene: Scene, blobs: Sequence[int], round_: Round) -> list[Patches]:
     return [query_patches(scene, blob, round_.kind, round_.patches) for blob in blobs]
 
 
+def vote(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Votes]:
+    """The votes of each batch, from one look-up on every shard. None if the catalog is empty."""
+    keys = np.concatenate([batch.keys for batch in batches])
+    answers = stages.ask(Shard.lookup, keys, round_.nearest, round_.regions)
+    found = [hits for answer in answers for hits in answer]
+    if not found:
+        return []
+    columns = [np.concatenate(each, axis=1) for each in zip(*found, strict=True)]
+    votes, first = [], 0
+    for batch in batches:
+        hits = Hits(*(column[first : first + len(batch.keys)] for column in columns))
+        votes.append(cast_votes(batch, hits, round_.nearest))
+        first += len(batch.keys)
+    return votes
+
+
 class Search:
     """Explains a view's outlines, one object after another."""
 
-    def __init__(self, view: View, stages: Stages) -> None:
-        self.stages = stages
+    def __init__(self, view: View, wholes: Sequence[Patches], stages: Stages) -> None:
+        """`wholes`, unless empty, are each blob's patches for the first round."""
+        self._wholes, self._stages, self._steps = wholes, stages, 0
         # Lengths go to zero as the outline is explained.
         self.scene = view.scene._replace(lengths=view.scene.lengths.copy())
         self.view = view._replace(scene=self.scene)
-        self.inquiries = [
+        self._inquiries = [
             Inquiry(blob)
-            for blob, size in enumerate(self.scene.sizes)
+            for blob, size in enumerate(self.scene.sizes.tolist())
             if size >= SMALLEST and self.scene.lengths[self.scene.span(blob)].any()
         ]
         self.named: list[Finding] = []
 
-    def unsettled(self) -> list[Inquiry]:
-        return [inquiry for inquiry in self.inquiries if inquiry.open]
+    def unknown(self) -> list[Finding]:
+        return [Finding(self.view, i.blob, i.verdict, not i.cut_short) for i in self._unsettled()]
 
-    def findings(self) -> list[Finding]:
-        return self.named + [Finding(each.blob, each.verdict) for each in self.unsettled()]
+    def tallies(self) -> list[Counter[int]]:
+        """For each unknown, the votes of all rounds so far."""
+        lengths = self.scene.lengths
+        return [
+            sum((tally(votes, lengths) for votes in inquiry.votes), Counter())
+            for inquiry in self._unsettled()
+        ]
 
-    def run(self, wholes: Sequence[Patches] = ()) -> Generator[None, None, None]:
-        """Pauses after each round that leaves something open. `wholes` saves the first fitting."""
-        for step in range(_MOST_STEPS):
-            waiting = [each for each in self.unsettled() if each.stage < len(ROUNDS)]
-            if not waiting:
-                return
-            if step:
-                yield
-            stage = min(inquiry.stage for inquiry in waiting)
-            inquiries, round_ = [each for each in waiting if each.stage == stage], ROUNDS[stage]
-            blobs = [inquiry.blob for inquiry in inquiries]
-            if wholes and not stage:
-                batches = [wholes[blob] for blob in blobs]
-            else:
-                batches = self.stages.fit(fit_patches, self.scene, blobs, round_)
-            self._vote(inquiries, batches, round_)
-            self._verify(inquiries, round_)
-            for inquiry in inquiries:
-                inquiry.stage += 1
-                while self._settle(inquiry, last=inquiry.stage == len(ROUNDS)):
-                    pass
+    def busy(self) -> bool:
+        return bool(self._waiting(len(ROUNDS)))
 
-    def _vote(
-        self, inquiries: Sequence[Inquiry], batches: Sequence[Patches], round_: Round
-    ) -> None:
-        keys = np.concatenate([batch.keys for batch in batches])
-        answers = self.stages.ask(Shard.lookup, keys, round_.nearest, round_.regions)
-        found = [hits for answer in answers for hits in answer]
-        if not found:
-            return
-        columns = [np.concatenate(each, axis=1) for each in zip(*found, strict=True)]
-        first = 0
-        for inquiry, batch in zip(inquiries, batches, strict=True):
-            hits = Hits(*(column[first : first + len(batch.keys)] for column in columns))
-            inquiry.votes.append(cast_votes(batch, hits, round_.nearest))
-            first += len(batch.keys)
+    def follow(self, expected: Mapping[int, Hypotheses], errors: Mapping[int, float]) -> None:
+        """Name the parts that are where they were expected in each blob, and fit as they did.
 
-    def _verify(self, inquiries: Sequence[Inquiry], round_: Round) -> None:
-        inquiries = [inquiry for inquiry in inquiries if inquiry.votes]
-        trials = []
+        `errors` holds the largest error that will do for each expected shape.
+        """
+        inquiries = [inquiry for inquiry in self._inquiries if inquiry.blob in expected]
+        self._verify(inquiries, [Trial(i.blob, expected[i.blob], True) for i in inquiries])
         for inquiry in inquiries:
+            inquiry.matches = [m for m in inquiry.matches if m.error <= errors[m.number]]
+            self._settle(inquiry, last=True, followed=True)
+
+    def run(self, rounds: int = len(ROUNDS)) -> Iterator["Search"]:
+        """Pauses after each step that leaves something to do in the first so many rounds."""
+        while waiting := self._waiting(rounds):
+            stage = min(inquiry.stage for inquiry in waiting)
+            self._step([inquiry for inquiry in waiting if inquiry.stage == stage], stage)
+            if self.busy():
+                yield self
+
+    def give_up(self, blob: int) -> None:
+        """Make do with what the rounds so far have found."""
+        for inquiry in self._waiting(len(ROUNDS)):
+            if inquiry.blob == blob:
+                self._settle(inquiry, last=True)
+                inquiry.stage, inquiry.cut_short = len(ROUNDS), True
+
+    def _unsettled(self) -> list[Inquiry]:
+        return [inquiry for inquiry in self._inquiries if inquiry.open]
+
+    def _waiting(self, rounds: int) -> list[Inquiry]:
+        return [inquiry for inquiry in self._inquiries if inquiry.open and inquiry.stage < rounds]
+
+    def _step(self, inquiries: Sequence[Inquiry], stage: int) -> None:
+        round_, blobs = ROUNDS[stage], [inquiry.blob for inquiry in inquiries]
+        if self._wholes and not stage:
+            batches = [self._wholes[blob] for blob in blobs]
+        else:
+            batches = self._stages.fit(fit_patches, self.scene, blobs, round_)
+        trials = []
+        for inquiry, votes in zip(inquiries, vote(self._stages, batches, round_), strict=False):
+            inquiry.votes.append(votes)
             size = float(self.scene.sizes[inquiry.blob])
-            # Whole-outline votes have had their turn, and would crowd out the patches' own.
-            inquiry.leaders = hypotheses(inquiry.votes[-1:], self.scene.lengths, size, round_.tried)
-            trials.append(Trial(inquiry.blob, inquiry.leaders, round_.kind != Kind.WHOLE))
-        for answer in self.stages.ask(verify, self.view, trials) if trials else ():
+            # The leaders of earlier rounds have had their trial.
+            leaders = hypotheses(votes, self.scene.lengths, size, round_.tried)
+            trials.append(Trial(inquiry.blob, leaders, round_.kind != Kind.WHOLE))
+        self._verify(inquiries, trials)
+        self._steps += 1
+        for inquiry in inquiries:
+            inquiry.stage += 1
+            self._settle(inquiry, last=inquiry.stage == len(ROUNDS))
+        for inquiry in self._waiting(len(ROUNDS))[_MOST_IN_DEPTH * (self._steps < _MOST_STEPS) :]:
+            self.give_up(inquiry.blob)
+
+    def _verify(self, inquiries: Sequence[Inquiry], trials: Sequence[Trial]) -> None:
+        for answer in self._stages.ask(verify, self.view, trials) if trials else ():
             for inquiry, matches in zip(inquiries, answer, strict=True):
                 inquiry.matches += matches
 
-    def _settle(self, inquiry: Inquiry, last: bool) -> bool:
-        """Name the best match if it has earned it, and tell whether it had."""
-        if not inquiry.open:
-            return False
-        lengths = self.scene.lengths[self.scene.span(inquiry.blob)]
-        verdict = decide(inquiry.matches, lengths, float(self.scene.sizes[inquiry.blob]))
-        if verdict.doubt or not (verdict.decisive or last):
-            inquiry.verdict = verdict
-            return False
-        self._accept(inquiry, verdict)
-        return True
+    def _settle(self, inquiry: Inquiry, last: bool, followed: bool = False) -> None:
+        """Name each match that has earned it."""
+        while inquiry.open:
+            inquiry.verdict = verdict = decide(inquiry.matches, self.view, inquiry.blob, followed)
+            if verdict.doubt:
+                return
+            # Only patches would find the other shapes that share just the part in view.
+            if not (last or (verdict.decisive and (inquiry.stage > 1 or verdict.whole(0.85)))):
+                return
+            self._accept(inquiry, verdict)
+            self.named.append(Finding(self.view, inquiry.blob, verdict, not followed))
+            last = followed
 
     def _accept(self, inquiry: Inquiry, verdict: Verdict) -> None:
         best, scene = verdict.ranked[0], self.scene
         scene.lengths[scene.span(inquiry.blob)][best.seen] = 0
-        # What is left of the outline starts afresh, but for matches that never claimed the same.
-        inquiry.matches = [m for m in inquiry.matches if (m.seen & best.seen).sum() < 0.1 * m.seen.sum()]
-        inquiry.stage, inquiry.votes, inquiry.verdict = 1, [], Verdict()
-        if best.visible > 0.97 and verdict.explained > 0.97:
+        if verdict.whole(0.97):
             inquiry.open = False
         else:
+            # The rest of the outline starts afresh, but for matches that never claimed the same.
+            inquiry.matches = [
+                match
+                for match in inquiry.matches
+                if np.count_nonzero(match.seen & best.seen) < 0.1 * np.count_nonzero(match.seen)
+            ]
+            inquiry.stage, inquiry.votes = 1, []
             self._clear(inquiry, best)
-        self.named.append(Finding(inquiry.blob, verdict))
 
     def _clear(self, owner: Inquiry, match: Match) -> None:
         """Outline within a named part is the edge of what hides it, or a piece of it: no object."""
@@ -176,7 +233,7 @@ class Search:
         x, y = ((scene.points[:, :2] - low) * scale + 4.5).clip(0, 127).astype(np.intp).T
         within = mask[y, x] > 0
         scene.lengths[within] = 0
-        for inquiry in self.unsettled():
+        for inquiry in self._unsettled():
             span = scene.span(inquiry.blob)
             if inquiry is owner or within[span].any():
                 left = scene.lengths[span].sum()

@@ -31,25 +31,23 @@ class Match(NamedTuple):
     looseness: float
     wrong_size: bool
     merit: float
+    length: float
+    """Of the posed model's outline, in sizes of the blob."""
     visible: float
-    """The share of the model's outline that lies on an edge."""
+    """The share of that outline that lies on an edge."""
     covered: float
     """The share that does not, but lies where it could not be seen anyway."""
+    detail: float
+    """The length of the visible share, with long straight edges counting for little."""
     error: float
     """The mean gap over the visible share, in pixels."""
-    misfit: float
-    """The mean gap over the whole model, each capped."""
     breaks: float
     """How many long stretches are unseen."""
-    squeeze: float
     odd: float
-    detail: float
-    f0: float
-    f1: float
-    f2: float
-    f3: float
-    f4: float
-    f5: float
+    """How many of their ends do not look like an edge passing behind something."""
+    squeeze: float
+    """The cosine of the tilt."""
+    mirrored: float
 
 
 class Trial(NamedTuple):
@@ -70,9 +68,8 @@ def _verify(parts: Sequence[Part], view: View, trial: Trial) -> list[Match]:
     rough: list[tuple[float, int, Part, int, Array]] = []
     for part in parts:
         segment, numbers = part.segment, trial.hypotheses.numbers
-        places = segment.numbers.searchsorted(numbers) % len(segment.numbers)
-        mine = (segment.numbers[places] == numbers) & part.alive[places]
-        places, poses = places[mine], trial.hypotheses.poses[mine]
+        places, mine = part.find(numbers)
+        poses = trial.hypotheses.poses[mine]
         if not len(places):
             continue
         edges = edges or edges_around(view.scene, trial.blob, view.bounds)

@@ -1,7 +1,7 @@
 """Matched patches vote for shapes, T(c), and the votes that agree on a pose make a hypothesis."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ _SAME_POSE = 0.15
 """How far apart two poses may put a model and still agree, as a share of its reach."""
 
 _MOST_SQUEEZE = 2.4
-_POSES_PER_SHAPE = 8
+_POSES_PER_SHAPE = 32
 
 
 class Votes(NamedTuple):
@@ -41,8 +41,6 @@ class Hypotheses(NamedTuple):
     numbers: Array
     poses: Array
     """(n, 3, 3): model to scene."""
-    shares: Array
-    """T(c): the mean of P(c | r) over the patches, for the shape at any pose."""
 
 
 def cast_votes(patches: Patches, hits: Hits, nearest: int) -> Votes:
@@ -50,17 +48,25 @@ def cast_votes(patches: Patches, hits: Hits, nearest: int) -> Votes:
     return Votes(*_cast(patches.frames, patches.middles, *hits, nearest))
 
 
-def hypotheses(batches: Sequence[Votes], lengths: Array, size: float, most: int) -> Hypotheses:
+def tally(votes: Votes, lengths: Array) -> Counter[int]:
+    """For each shape, the sum of P(c | r) over the patches that are still unexplained.
+
+    Tallies add up across batches. As a share of the total, a shape's sum is the paper's T(c).
+    """
+    unexplained = lengths[votes.middles] > 0
+    numbers, places = np.unique(votes.numbers[unexplained], return_inverse=True)
+    sums = np.bincount(places, votes.weights[unexplained])
+    return Counter(dict(zip(numbers.tolist(), sums.tolist(), strict=True)))
+
+
+def hypotheses(votes: Votes, lengths: Array, size: float, most: int) -> Hypotheses:
     """The best supported poses, by the votes of points that are still unexplained."""
-    votes = (
-        batches[0] if len(batches) == 1 else Votes(*map(np.concatenate, zip(*batches, strict=True)))
-    )
     order = np.lexsort((-votes.weights, votes.numbers))
-    leaders, support, shares = _gather(order, *votes, lengths, size)
-    best = np.argsort(-support, kind="stable")[:most]
+    leaders, support = _gather(order, *votes, lengths, size)
+    best = leaders[np.argsort(-support, kind="stable")[:most]]
     poses = np.zeros((len(best), 3, 3))
-    poses[:, :2], poses[:, 2, 2] = votes.poses[leaders[best]], 1
-    return Hypotheses(votes.numbers[leaders[best]], poses, shares[best])
+    poses[:, :2], poses[:, 2, 2] = votes.poses[best], 1
+    return Hypotheses(votes.numbers[best], poses)
 
 
 @kernel
@@ -122,16 +128,15 @@ def _gather(
     middles: Array,
     lengths: Array,
     size: float,
-) -> tuple[Array, Array, Array]:
-    """Cluster each shape's votes around the strongest: each cluster's leader, weight and T(c)."""
+) -> tuple[Array, Array]:
+    """Cluster each shape's votes around the strongest: each cluster's leader and weight."""
     leaders, support = np.empty(len(order), np.int64), np.zeros(len(order))
-    shares, count, first, shape_total, total = np.zeros(len(order)), 0, 0, 0.0, 1e-30
+    count = first = 0
     for place in range(len(order)):
         vote = order[place]
         pose = poses[vote]
         reach = REACH * math.sqrt(abs(pose[0, 0] * pose[1, 1] - pose[0, 1] * pose[1, 0]))
         if lengths[middles[vote]] > 0 and 0.03 * size < reach < 2.5 * size:
-            shape_total += weights[vote]
             for cluster in range(first, count):
                 other, apart = poses[leaders[cluster]], 0.0
                 for axis in range(2):
@@ -142,13 +147,9 @@ def _gather(
                     support[cluster] += weights[vote]
                     break
             else:
-                if count - first < 4 * _POSES_PER_SHAPE:
+                if count - first < _POSES_PER_SHAPE:
                     leaders[count], support[count] = vote, weights[vote]
                     count += 1
         if place + 1 == len(order) or numbers[order[place + 1]] != numbers[vote]:
-            for cluster in range(first, count):
-                shares[cluster] = shape_total
-            first, total, shape_total = count, total + shape_total, 0.0
-    for cluster in range(count):
-        shares[cluster] /= total
-    return leaders[:count], support[:count], shares[:count]
+            first = count
+    return leaders[:count], support[:count]

@@ -19,17 +19,27 @@ class Ground(NamedTuple):
 
     cells: Array
     shift: int
-    crisp: bool
-    """Whether the picture is flat colors on a plain background, so no other reading could help."""
+    flat: bool
+    """Whether each blob is of one color, as in a mask, a drawing or against a backlight."""
+    hemmed: bool
+    """Whether blobs take up so much of the border that they may be the background themselves."""
 
 
-def plain_ground(pixels: Array) -> Ground:
-    """Model the background of a picture, and put each blob's edge at half of its own contrast."""
+def plain_ground(pixels: Array, inverse: bool = False) -> Ground:
+    """Model the background of a picture, and put each blob's edge at half of its own contrast.
+
+    The background has the border's color or, with `inverse`, the color most unlike it.
+    """
     shift = max(math.ceil(math.log2(max(pixels.shape[:2]) / _GRID_SIDE)), 0)
-    cells, contrast, light, floor = _fit_background(pixels, shift, _border_color(pixels))
+    seed = _border_color(pixels)
+    if inverse:
+        colors = pixels[:: 1 << shift, :: 1 << shift].reshape(-1, len(seed))
+        distances = np.linalg.norm(colors - seed, axis=1)
+        seed = np.median(colors[distances >= distances.max() / 2], axis=0).astype(np.float32)
+    cells, contrast, light, floor = _fit_background(pixels, shift, seed)
     count, labels = cv2.connectedComponents((contrast > floor).view(np.uint8))
-    murky = _set_levels(cells, contrast, light, labels, count, floor)
-    return Ground(cells, shift, murky < 0.12)
+    mottled, hem = _set_levels(cells, contrast, light, labels, count, floor)
+    return Ground(cells, shift, mottled < 0.01, hem > 0.25)
 
 
 @kernel
@@ -126,10 +136,11 @@ def _fit_background(pixels: Array, shift: int, seed: Array) -> tuple[Array, Arra
 @kernel
 def _set_levels(
     cells: Array, contrast: Array, light: Array, labels: Array, count: int, floor: float
-) -> float:
+) -> tuple[float, float]:
     """Fill in each cell's level from the blob nearby. Contrast grows with the light, so it does too.
 
-    Returns the share of the blobs' inner cells whose contrast is close to or below their level.
+    Returns the share of the blobs' inner cells that are off their blob's contrast, and the share of
+    the border that blobs take.
     """
     rows, columns = contrast.shape
     plateau = np.zeros(count)
@@ -154,7 +165,7 @@ def _set_levels(
         if area[label] < 6:
             plateau[label] = plateau[largest]
 
-    murky = inner = 0
+    mottled = inner = hem = 0
     for row in range(rows):
         for column in range(columns):
             label = labels[row, column]
@@ -168,5 +179,7 @@ def _set_levels(
             cells[row, column, -1] = level
             if around == 9:
                 inner += 1
-                murky += contrast[row, column] < 1.5 * level
-    return murky / (inner + 20)
+                mottled += abs(contrast[row, column] - 2 * level) > 0.5 * level
+            elif row == 0 or column == 0 or row == rows - 1 or column == columns - 1:
+                hem += labels[row, column] > 0
+    return mottled / (inner + 20), hem / (2 * (rows + columns))

@@ -37,15 +37,17 @@ def checked_points(points: Array, name: str) -> Array:
 
 
 def checked_contours(contours: Sequence[Contour]) -> list[Contour]:
-    if len(contours) > MAX_CONTOURS:
-        raise BadInput(f"the frame has {len(contours)} contours; the limit is {MAX_CONTOURS}")
-    checked = [
+    return [
         Contour(checked_points(contour.points, f"contour {place}"), contour.closed)
         for place, contour in enumerate(contours)
     ]
-    if sum(len(contour.points) for contour in checked) > MAX_POINTS:
+
+
+def check_totals(contours: Sequence[Contour]) -> None:
+    if len(contours) > MAX_CONTOURS:
+        raise BadInput(f"the frame has {len(contours)} contours; the limit is {MAX_CONTOURS}")
+    if sum(len(contour.points) for contour in contours) > MAX_POINTS:
         raise BadInput(f"the frame has more than {MAX_POINTS:,} points")
-    return checked
 
 
 def grouped(contours: Sequence[Contour]) -> tuple[list[list[Array]], int]:

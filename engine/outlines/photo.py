@@ -1,8 +1,7 @@
 """Careful segmentations, for pictures that are not flat colors on a plain background.
 
-The background is whatever is large and smooth, so light, vignetting and soft shadows are part of
-it, and it is carried on under the objects. What counts as standing out from it is a matter of
-degree, so there are several readings, and verification chooses among them.
+What counts as standing out from the background is a matter of degree, so there are several
+readings, and verification chooses among them.
 """
 
 import math
@@ -13,6 +12,8 @@ import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.engine.kernel import kernel
+from shapestream.engine.outlines.surfaces import border, carried_on, disc, find_surfaces
+from shapestream.engine.outlines.trace import trace_rings
 
 SIDE = 900
 """Photos are read at no more than this size."""
@@ -25,123 +26,129 @@ class Reading(NamedTuple):
     """How much it counts to be the background's color, only darker."""
     bridge: int
     """The radius of the gaps that are closed, such as those left by glare."""
-    holes: bool
+    holes: bool = True
+    flooded: bool = False
+    """Whether the outline then moves out, to the strongest edge short of the sure background."""
 
 
-READINGS = (Reading(0.2, 0.45, 2, True), Reading(0.08, 0.8, 3, False), Reading(0.4, 0.2, 1, True))
+READINGS = (
+    Reading(0.2, 0.45, 2),
+    Reading(0.3, 0.3, 2, flooded=True),
+    Reading(0.08, 0.8, 3, holes=False),
+    Reading(0.4, 0.2, 1),
+)
+"""The likeliest first."""
+
+_HALFWAY = np.array([[[0, 127.5]]], np.float32)
+_ONE_CELL = 16
 
 
 class Photo:
-    """What the readings of one picture have in common."""
+    """What the readings of one picture have in common. It keeps only the box around the objects."""
 
     def __init__(self, pixels: Array) -> None:
-        self.colors = cv2.GaussianBlur(pixels.astype(np.float32), (5, 5), 0.8).reshape(pixels.shape)
-        self.slope = _slope(self.colors)
-        self.grain = float(np.quantile(self.slope[::4, ::4], 0.4))
-        self.steep = max(3.5 * self.grain, 0.05 * float(np.quantile(self.slope[::2, ::2], 0.998)), 1)
-        self.smooth = self.slope < self.steep
-        support, self.seams, self.surround = _support(self.smooth)
-        self.background = _carried_on(self.colors, support)
+        colors = cv2.GaussianBlur(pixels, (5, 5), 0.8).reshape(pixels.shape)
+        slope = _slope(colors)
+        grain, steepest = np.quantile(slope[::4, ::4], (0.4, 0.998)).tolist()
+        self.steep, self.floor = max(3.5 * grain, 0.05 * steepest, 1.2), 7 + 3 * grain
+        labels, chosen, ignored, self.on_sheet = find_surfaces(colors, slope < self.steep)
 
-    def mask(self, reading: Reading) -> Array:
-        """255 on objects."""
-        contrast = _contrast(self.colors, self.background, reading.shadow)
-        contrast[self.surround | self.seams] = 0
-        floor = 7 + 3 * self.grain
-        sample = contrast[::2, ::2]
-        standing_out = sample[sample > 2 * floor]
+        box = _box(~(chosen[labels] | ignored))
+        self.corner = (box[1].start, box[0].start)
+        self.colors, self.slope, self.ignored, labels = (
+            np.ascontiguousarray(each[box]) for each in (colors, slope, ignored, labels)
+        )
+        self.background = carried_on(self.colors, chosen[labels])
+        # A smooth region of about the background's color is the background, seen through a hole.
+        contrast = self._contrast(0.45)
+        areas = np.bincount(labels.ravel(), minlength=len(chosen))
+        means = np.bincount(labels.ravel(), contrast.ravel(), len(chosen)) / (areas + 1e-9)
+        level = max(self._level(contrast, 0.2), 0.12 * float(self.background[::8, ::8].mean()))
+        through = (means < level) & (areas > 60) & ~chosen
+        through[0] = False
+        self.support = (chosen | through)[labels]
+        if through.any():
+            self.background = carried_on(self.colors, self.support)
+
+    def rings(self, reading: Reading) -> tuple[Array, Array]:
+        """Points and starts, as `trace_rings` gives them."""
+        soft = cv2.GaussianBlur(self._mask(reading) * 255, (5, 5), 1)
+        points, starts = trace_rings(soft[..., None], _HALFWAY, _ONE_CELL, 3)
+        _snap(points, starts, self.slope)
+        points[:, :2] += self.corner
+        return points, starts
+
+    def _mask(self, reading: Reading) -> Array:
+        contrast = self._contrast(reading.shadow)
+        level = self._level(contrast, reading.level)
+        mask = (contrast > level).view(np.uint8)
+        if reading.flooded:
+            mask = self._flooded(mask)
+        else:
+            # Texture gives away a part of the background's color. The blurred edge is taken back.
+            rough = (self.slope > max(0.25 * level, 1.5 * self.steep)) & ~self.ignored
+            mask |= cv2.erode(_closed(rough.view(np.uint8), reading.bridge), disc(2))
+        plain = (self.slope < self.steep) & (self._contrast(0.45) < level) & reading.holes
+        mask = _filled(_closed(mask, reading.bridge), plain)
+        return _without_slivers(mask, self.ignored) if self.on_sheet else mask
+
+    def _flooded(self, cores: Array) -> Array:
+        markers = (self.support | self.ignored).astype(np.int32)
+        markers[cv2.erode(cores, disc(1)) > 0] = 2
+        colors = np.broadcast_to(self.colors, (*markers.shape, 3))
+        # OpenCV's watershed overwrites the outermost pixels.
+        padded = (
+            cv2.copyMakeBorder(each, 1, 1, 1, 1, cv2.BORDER_REPLICATE) for each in (colors, markers)
+        )
+        return (cv2.watershed(*padded)[1:-1, 1:-1] != 1).view(np.uint8)
+
+    def _contrast(self, shadow: float) -> Array:
+        contrast = _contrast(self.colors, self.background, shadow)
+        contrast[self.ignored] = 0
+        return contrast
+
+    def _level(self, contrast: Array, share: float) -> float:
+        sample = contrast[::3, ::3]
+        standing_out = sample[sample > 2 * self.floor]
         typical = float(np.quantile(standing_out, 0.7)) if standing_out.size else 0.0
-        level = max(floor, reading.level * typical)
-        # Texture gives away a part of the background's own color. The blurred edge is taken back.
-        rough = (self.slope > max(0.25 * level, 1.5 * self.steep)) & ~(self.surround | self.seams)
-        rough = cv2.erode(_closed(rough.view(np.uint8), reading.bridge), _disc(2))
-        mask = _closed((contrast > level).view(np.uint8) | rough, reading.bridge)
-        plain = self.smooth & (_contrast(self.colors, self.background, 0.45) < level)
-        return _tidied(mask, plain if reading.holes else np.zeros_like(plain), self.surround)
+        return max(self.floor, share * typical)
 
 
-def _disc(radius: int) -> Array:
-    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+def _box(unexplained: Array) -> tuple[slice, slice]:
+    """Around all that is thicker than a speck, with a margin of background."""
+    x, y, width, height = cv2.boundingRect(cv2.erode(unexplained.view(np.uint8), disc(4)))
+    if not width:
+        return slice(0, None), slice(0, None)
+    margin = 24 + max(width, height) // 8
+    return slice(max(y - margin, 0), y + height + margin), slice(
+        max(x - margin, 0), x + width + margin
+    )
 
 
 def _closed(mask: Array, radius: int) -> Array:
-    return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, _disc(radius))
+    return cv2.morphologyEx(mask, cv2.MORPH_CLOSE, disc(radius))
 
 
-def _border(image: Array) -> Array:
-    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-
-
-def _support(smooth: Array) -> tuple[Array, Array, Array]:
-    """The background; the seams between its surfaces; and what surrounds it, if it is a sheet."""
-    inner = cv2.erode(cv2.medianBlur(smooth.view(np.uint8), 3), _disc(3))
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(inner, connectivity=4)
-    nothing = np.zeros_like(smooth)
-    if count == 1:
-        return ~nothing, nothing, nothing
-    areas = stats[:, cv2.CC_STAT_AREA] / smooth.size
-    contact = np.bincount(_border(labels), minlength=count) / len(_border(labels))
-    areas[0] = contact[0] = 0
-    largest = int(areas.argmax())
-    hull = cv2.convexHull(cv2.findNonZero((labels == largest).view(np.uint8)))
-    within = cv2.fillConvexPoly(np.zeros(smooth.shape, np.uint8), hull, 1).view(bool)
-    surfaces = np.flatnonzero((contact > 0.12) & (areas > 0.05) | (contact > 0.4))
-    if contact[largest] < 0.6 and _is_sheet(hull, within, labels == largest):
-        return labels == largest, nothing, ~within
-    if not len(surfaces):
-        surfaces = np.array([contact.argmax() if contact.any() else largest])
-    near = sum(cv2.dilate((labels == each).view(np.uint8), _disc(9)) for each in surfaces)
-    return np.isin(labels, surfaces), np.asarray(near) > 1, nothing
-
-
-def _is_sheet(hull: Array, within: Array, region: Array) -> bool:
-    """Whether a region is large, has a few straight sides, and has things lying well inside it."""
-    corners = cv2.approxPolyDP(hull, 0.015 * cv2.arcLength(hull, True), True)
-    straight = len(corners) <= 6 and cv2.contourArea(corners) > 0.94 * cv2.contourArea(hull)
-    rings, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    filled = cv2.contourArea(rings[0])
-    holds = np.count_nonzero(region) < 0.997 * filled or within[_edge(within)].any()
-    return straight and within.mean() > 0.15 and filled > 0.8 * cv2.contourArea(hull) and holds
-
-
-def _edge(image: Array) -> Array:
-    edge = np.ones(image.shape, bool)
-    edge[1:-1, 1:-1] = False
-    return edge
-
-
-def _carried_on(colors: Array, support: Array) -> Array:
-    """The colors of the support, blurred, and filled in elsewhere from ever coarser copies."""
-    height, width, _ = colors.shape
-    weighted = np.dstack([colors * support[..., None], support.astype(np.float32)])
-    levels = [cv2.resize(weighted, (width // 4 + 1, height // 4 + 1), interpolation=cv2.INTER_AREA)]
-    while max(levels[-1].shape[:2]) > 2:
-        levels.append(cv2.pyrDown(levels[-1]))
-    filled = levels[-1][..., :-1] / (levels[-1][..., -1:] + 1e-9)
-    for level in reversed(levels[:-1]):
-        coarser = cv2.resize(filled, level.shape[1::-1]).reshape(*level.shape[:2], -1)
-        weight = level[..., -1:]
-        trust = np.minimum(3 * weight, 1)
-        filled = trust * level[..., :-1] / (weight + 1e-9) + (1 - trust) * coarser
-    return cv2.resize(filled, (width, height)).reshape(colors.shape)
-
-
-def _tidied(mask: Array, plain: Array, surround: Array) -> Array:
-    """Fill the holes that do not show the background, and drop slivers along a sheet's edge."""
+def _filled(mask: Array, plain: Array) -> Array:
+    """Fill the holes that do not show the background."""
     count, labels, stats, _ = cv2.connectedComponentsWithStats(1 - mask, connectivity=4)
-    area = stats[:, cv2.CC_STAT_AREA]
     showing = np.bincount(labels[plain], minlength=count)
     rim = 5 * (stats[:, cv2.CC_STAT_WIDTH] + stats[:, cv2.CC_STAT_HEIGHT])
-    is_open = (showing > 12) & (showing > 0.7 * (area - rim))
-    is_open[_border(labels)] = True
+    is_open = (showing > 12) & (showing > 0.7 * (stats[:, cv2.CC_STAT_AREA] - rim))
+    is_open[border(labels)] = True
     is_open[0] = False
-    mask = (~is_open[labels]).view(np.uint8)
-    if surround.any():
-        count, labels = cv2.connectedComponents(mask)
-        near = cv2.dilate(surround.view(np.uint8), np.ones((25, 25), np.uint8)).view(bool)
-        sliver = np.bincount(labels[near], minlength=count) > 0.5 * np.bincount(labels.ravel())
-        mask[sliver[labels]] = 0
-    return mask * 255
+    return (~is_open)[labels].view(np.uint8)
+
+
+def _without_slivers(mask: Array, surround: Array) -> Array:
+    """Drop what lies along a sheet's edge: its shadow, or the table where it curls."""
+    count, labels = cv2.connectedComponents(mask)
+    near = cv2.dilate(surround.view(np.uint8), np.ones((25, 25), np.uint8)).view(bool)
+    inside = mask.view(bool)
+    along, areas = (
+        np.bincount(labels[where], minlength=count) for where in (near & inside, inside)
+    )
+    return (along < 0.5 * areas)[labels].view(np.uint8)
 
 
 @kernel
@@ -155,8 +162,8 @@ def _slope(colors: Array) -> Array:
             left, right = max(x - 1, 0), min(x + 1, width - 1)
             squares = np.float32(0)
             for c in range(channels):
-                across = colors[y, right, c] - colors[y, left, c]
-                down = colors[below, x, c] - colors[above, x, c]
+                across = np.float32(colors[y, right, c]) - np.float32(colors[y, left, c])
+                down = np.float32(colors[below, x, c]) - np.float32(colors[above, x, c])
                 squares += across * across + down * down
             slope[y, x] = math.sqrt(squares / (4 * channels))
     return slope
@@ -172,10 +179,11 @@ def _contrast(colors: Array, background: Array, shadow: float) -> Array:
             squares = along = np.float32(0)
             norm = np.float32(1e-3)
             for c in range(channels):
-                difference = colors[y, x, c] - background[y, x, c]
+                behind = np.float32(background[y, x, c])
+                difference = np.float32(colors[y, x, c]) - behind
                 squares += difference * difference
-                along += difference * background[y, x, c]
-                norm += background[y, x, c] * background[y, x, c]
+                along += difference * behind
+                norm += behind * behind
             lightness = along * along / norm
             hue = max(squares - lightness, 0)
             weight = shadow * shadow if along < 0 else 1
@@ -184,7 +192,7 @@ def _contrast(colors: Array, background: Array, shadow: float) -> Array:
 
 
 @kernel
-def snap(points: Array, starts: Array, slope: Array) -> None:
+def _snap(points: Array, starts: Array, slope: Array) -> None:
     """Move traced points along their normals, onto the steepest change of color nearby."""
     height, width = slope.shape
     for ring in range(len(starts) - 1):

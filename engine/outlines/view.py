@@ -30,6 +30,14 @@ class View(NamedTuple):
     """The frame's left, top, right and bottom, in the scene."""
     pixels_per_mm: float = 0.0
     """Given a plane, the scene is seen square on, at this scale."""
+    rough: bool = False
+    """Whether shadow and glare may have moved the outlines, so that a looser fit is forgiven."""
+
+
+def check_frame(plane: Plane | None, size: tuple[int, int]) -> None:
+    if plane is not None and plane.frame_size not in (None, size):
+        wanted = "x".join(map(str, plane.frame_size))
+        raise BadInput(f"the plane is for frames of {wanted}, not {size[0]}x{size[1]}")
 
 
 def mapped(matrix: Array, points: Array) -> Array:
@@ -55,10 +63,12 @@ def traced(pixels: Array, ground: Ground) -> tuple[Array, Array]:
     return trace_rings(pixels, ground.cells, ground.shift, min(max(max(pixels.shape) // 160, 1), 4))
 
 
-def picture_view(pixels: Array, ground: Ground, to_frame: Array, plane: Plane | None) -> View:
-    """Trace a picture whose pixels `to_frame` takes to the frame's."""
+def picture_view(
+    rings: tuple[Array, Array], pixels: Array, to_frame: Array, plane: Plane | None
+) -> View:
+    """The raw rings of a picture whose pixels `to_frame` takes to the frame's."""
     height, width = pixels.shape[:2]
-    points, starts = traced(pixels, ground)
+    points, starts = rings
     smallest = max(40.0, 1e-4 * height * width)
     corners = np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
     if plane is None:
