@@ -1,4 +1,4 @@
-"""How our own actors call one another.
+"""How our own actors are started, and call one another.
 
 Arguments and results travel as one plain pickle. That is faster than Ray's serializer, and keeps
 arrays writable: Numba would compile every kernel again for read-only ones. Only this server's own
@@ -6,6 +6,7 @@ processes make these pickles; nothing from a client or from disk is ever unpickl
 """
 
 import pickle
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -13,10 +14,43 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError, RayTaskError
 
+from shapestream.actors.sizes import THREADS_AN_ACTOR
 from shapestream.common.errors import ShapestreamError, Unavailable
 
 PATIENCE_SECONDS = 300.0
 """After this long, an actor counts as hung."""
+
+
+def start(role: type, count: int, *arguments: object) -> list[Any]:
+    actor: Any = ray.remote(role)
+    options = actor.options(
+        num_cpus=0.1,  # they mostly wait for one another, and must all fit on a small machine
+        max_concurrency=THREADS_AN_ACTOR,
+        max_restarts=-1,
+        max_task_retries=1,
+        enable_task_events=False,
+    )
+    return [options.remote(*arguments) for _ in range(count)]
+
+
+class Team:
+    """Actors that can each do the same work."""
+
+    def __init__(self, actors: Sequence[Any]) -> None:
+        self.actors = actors
+        self._loads = [0] * len(actors)
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def idlest(self, load: int = 1) -> Iterator[Any]:
+        with self._lock:
+            chosen = self._loads.index(min(self._loads))
+            self._loads[chosen] += load
+        try:
+            yield self.actors[chosen]
+        finally:
+            with self._lock:
+                self._loads[chosen] -= load
 
 
 def pack(*values: object) -> bytes:
@@ -31,6 +65,16 @@ def gather(replies: Sequence[Any]) -> list[Any]:
     """The values of calls that return one packed value: all of them, or an error."""
     with translated_errors():
         return [unpack(blob)[0] for blob in ray.get(list(replies), timeout=PATIENCE_SECONDS)]
+
+
+def streamed(replies: Any) -> Iterator[Any]:
+    """The values of a call that yields packed values. The caller knows which is the last."""
+    while True:
+        with translated_errors():
+            if not ray.wait([replies], timeout=PATIENCE_SECONDS)[0]:
+                raise GetTimeoutError
+            (value,) = gather([next(replies)])
+        yield value
 
 
 @contextmanager

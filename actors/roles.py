@@ -1,4 +1,4 @@
-"""The three kinds of actor, and the stages that aggregators reach the other two through."""
+"""The actors of recognition, and the stages through which aggregators reach the others."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import cv2
 
-from shapestream.actors.calls import gather, pack, unpack
+from shapestream.actors.calls import Team, gather, pack, unpack
 from shapestream.common.errors import Unavailable
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.warmup import warm_up
@@ -14,6 +14,7 @@ from shapestream.engine.workers import advance, extend
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_TEMPLATES_HELD = 128  # about 1 MB each; the oldest makes way, and comes back if it is asked for
 
 
 class ActorStages:
@@ -21,18 +22,11 @@ class ActorStages:
 
     def __init__(self, fitters: Sequence[Any], shards: Sequence[Any]) -> None:
         self.fitters, self.shards = fitters, shards
-        self._loads = [0] * len(fitters)
-        self._lock = threading.Lock()
+        self._team = Team(fitters)
 
     def fit(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._lock:
-            idlest = self._loads.index(min(self._loads))
-            self._loads[idlest] += 1
-        try:
-            return gather([self.fitters[idlest].run.remote(pack(task, args, kwargs))])[0]
-        finally:
-            with self._lock:
-                self._loads[idlest] -= 1
+        with self._team.idlest() as fitter:
+            return gather([fitter.run.remote(pack(task, args, kwargs))])[0]
 
     def ask(
         self, query: Callable[Concatenate[Shard, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -61,7 +55,11 @@ class Fitter(Role):
 class IndexShard(Role):
     """Holds a share of the catalog. After a restart it refuses to answer until it is refilled."""
 
-    _shard: Shard | None = None
+    def __init__(self) -> None:
+        super().__init__()
+        self._shard: Shard | None = None
+        self._templates: dict[str, bytes] = {}
+        self._holding = threading.Lock()
 
     def is_ready(self) -> bytes:
         return pack(self._shard is not None)
@@ -74,6 +72,16 @@ class IndexShard(Role):
     def ask(self, call: bytes) -> bytes:
         query, args, kwargs = unpack(call)
         return pack(query(self._filled(), *args, **kwargs))
+
+    def hold_template(self, key: str, data: bytes) -> bytes:
+        with self._holding:
+            self._templates = dict([*self._templates.items(), (key, data)][-_TEMPLATES_HELD:])
+        return pack(None)
+
+    def template(self, key: str) -> bytes:
+        if (data := self._templates.get(key)) is None:
+            raise Unavailable("an index shard does not yet hold the template")
+        return pack(data)
 
     def _filled(self) -> Shard:
         if self._shard is None:

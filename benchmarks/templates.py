@@ -17,6 +17,8 @@ import cv2
 import numpy as np
 from template_references import f1, simplex, split_blobs, tune_watershed
 
+from shapestream.common.lessons import gather_examples
+from shapestream.common.populations import Comparison
 from shapestream.common.templates import Census, label_image
 from shapestream.engine.readers import pictures
 from shapestream.engine.templates import lessons, pipeline, populations, silhouettes, tree, weighing
@@ -58,7 +60,7 @@ def files(folder):
 
 
 def touching(folder):
-    train, train_masks = files(folder / "train/images"), files(folder / "train/masks")
+    train = gather_examples(folder / "train/images", folder / "train/masks")
     test = list(files(folder / "test/images").values())
     truths = [pictures.decode(mask) for mask in files(folder / "test/masks").values()]
 
@@ -67,11 +69,12 @@ def touching(folder):
         milliseconds = 1e3 * np.median([seconds for _, seconds in runs])
         return f"F1 {f1(truths, [label_image(c) for c, _ in runs]):.3f}, {milliseconds:.0f} ms"
 
-    template, seconds = timed(pipeline.learn, folder.name, train, train_masks)
+    template, seconds = timed(pipeline.learn, folder.name, train)
     report("learning", f"{seconds:.0f} s, {', '.join(template.parameter_names)}")
     report("learned with masks", score(template))
-    report("learned from pictures alone", score(pipeline.learn(folder.name, train)))
-    labelled = [lessons.Lesson(pictures.load(train[n]), read_labels(train_masks[n])) for n in train]
+    unmasked = gather_examples(folder / "train/images", None)
+    report("learned from pictures alone", score(pipeline.learn(folder.name, unmasked)))
+    labelled = [lessons.Lesson(pictures.load(p.data), read_labels(m.data)) for p, m in train]
     masks = sorted(lessons.whole_masks(labelled), key=np.sum)
     outline = mask_outline(masks[len(masks) // 2])
     report("learned from one outline", score(pipeline.learn_outline(folder.name, outline)))
@@ -193,7 +196,7 @@ def smears(folder):
         files(folder / "images"),
         column(folder / "index.csv", "image", "dominant_class"),
     )
-    template, seconds = timed(pipeline.learn, "smears", images)
+    template, seconds = timed(pipeline.learn, "smears", gather_examples(images, None))
     report("learning without masks", f"{seconds:.0f} s")
     tables = {
         n: populations.tabulate(pipeline.detect(p, [template]).objects) for n, p in images.items()
@@ -203,7 +206,9 @@ def smears(folder):
         hits = {kind: [] for kind in classes.values()}
         for name, table in tables.items():
             others = {other: tables[other] for other in tables if other != name}
-            best = populations.rank(table, others, **options).matches[:5]
+            best = populations.rank(table, others, template.parameter_names, Comparison(**options))[
+                2
+            ]
             hits[classes[name]] += [classes[match.name] == classes[name] for match in best]
         return f"precision at 5: {np.mean([np.mean(each) for each in hits.values()]):.3f}"
 
@@ -217,7 +222,7 @@ def sickle_cells(folder):
     images, masks = files(folder / "images"), files(folder / "masks")
     classes = column(folder / "labels.csv", "id", "class")
     kinds = np.unique([classes[name] for name in masks], return_inverse=True)[1]
-    template = pipeline.learn("cells", images, masks)
+    template = pipeline.learn("cells", gather_examples(images, masks))
     for label, censuses in (
         ("fitted to the masks", [pipeline.measure(mask, template) for mask in masks.values()]),
         ("detected in the pictures", [pipeline.detect(p, [template]) for p in images.values()]),

@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from shapestream.cli.options import OWN_CATALOG, Catalog
-from shapestream.cli.terminal import complain, plural, say, show, show_json
+from shapestream.cli.terminal import complain, plural, report_removal, say, show, show_json
 from shapestream.common.errors import NotFound
 
 Ids = Annotated[list[str], Parameter(name="ID")]
@@ -64,9 +64,4 @@ def remove(ids: Ids, /, *, catalog: Catalog = OWN_CATALOG) -> int:
         The shapes' ids.
     """
     with catalog.open() as recognizer:
-        removed = set(recognizer.remove(*ids))
-    missing = [id for id in ids if id not in removed]
-    for id in missing:
-        complain(f"no shape has the id {id!r}")
-    say(f"Removed {plural(len(removed), 'shape')}")
-    return int(bool(missing))
+        return report_removal("shape", ids, recognizer.remove(*ids))

@@ -12,13 +12,17 @@ from shapestream.cli.terminal import complain
 from shapestream.common.errors import ShapestreamError
 
 _COMMANDS = {
-    "demo": ("demo.command:demo", "Start a server, and watch it recognize parts on a belt."),
+    "demo": ("demo.command:demo", "Watch a server recognize parts on a belt, then count cells."),
     "serve": ("serve:serve", "Run the gRPC server."),
     "enroll": ("enroll:enroll", "Add shapes from pictures, drawings or outlines."),
     "recognize": ("recognize:recognize", "Find enrolled shapes in pictures, videos or cameras."),
     "list": ("catalog:list_shapes", "List the enrolled shapes."),
     "get": ("catalog:get", "Print shapes as JSON Lines that `enroll` reads back."),
     "remove": ("catalog:remove", "Remove shapes."),
+    "learn": ("templates:learn", "Learn a deformable template from a dozen pictures."),
+    "detect": ("detect:detect", "Separate, count and measure a template's objects."),
+    "templates": ("templates:templates", "List or remove learned templates."),
+    "populations": ("populations:populations", "Store pictures' populations, and search by them."),
     "board": ("calibrate:board", "Make a calibration board to print."),
     "calibrate": ("calibrate:calibrate", "Measure a plane from a photo of the board."),
 }

@@ -2,7 +2,6 @@
 
 import colorsys
 import itertools
-import re
 import time
 import unicodedata
 import zlib
@@ -22,6 +21,7 @@ from shapestream.common.errors import BadInput
 from shapestream.common.inputs import Picture
 from shapestream.common.results import Detection, Result
 from shapestream.common.shapes import Shape
+from shapestream.common.templates import Census, Specimen
 from shapestream.engine.readers import pictures
 
 Color = tuple[int, int, int]
@@ -41,8 +41,10 @@ _FONTS = (
 )
 
 
-def draw(pixels: Picture, result: Result) -> Array:
-    """A BGR copy of a frame, with each object's outline, holes, name, score and track id."""
+def draw(pixels: Picture, result: Result | Census) -> Array:
+    """A BGR copy of a frame, with each object's outline and what is known of it."""
+    if isinstance(result, Census):
+        return _number(_canvas(pixels), result.objects)
     return _annotate(_canvas(pixels), result.objects, [_caption(o) for o in result.objects])
 
 
@@ -53,15 +55,15 @@ class Overlay:
     """
 
     def __init__(self, folder: str | Path, source: Source) -> None:
-        self._folder = _make_folder(folder)
+        self._folder = make_folder(folder)
         self._source = source
         self._video: _Video | None = None
         self.paths: list[Path] = []
         """The files written so far."""
 
-    def write(self, capture: Capture, result: Result) -> None:
+    def write(self, capture: Capture, result: Result | Census) -> None:
         """Save one frame. Provisional results, and frames that cannot be read, are passed over."""
-        if capture.error or not result.final:
+        if capture.error or (isinstance(result, Result) and not result.final):
             return
         try:
             drawn = draw(capture.picture, result)
@@ -73,9 +75,7 @@ class Overlay:
             self.paths.append(_save_picture(self._folder, capture.name, drawn))
             return
         if self._video is None:
-            name = self._source.name
-            stem = re.sub(r"\W+", "-", name).strip("-") if self._source.live else Path(name).stem
-            self.paths.append(_claim(self._folder, stem, ".mp4"))
+            self.paths.append(claim(self._folder, self._source.stem, ".mp4"))
             self._video = _Video(self.paths[-1], drawn, self._source)
         self._video.add(drawn, capture.index)
 
@@ -104,8 +104,8 @@ def save_shapes(
         Detection(shape.id, 1.0, (), tuple(outline.mean(axis=0)), outline, tuple(holes))
         for shape, (outline, *holes) in zip(shapes, rings, strict=True)
     ]
-    drawn = _annotate(canvas, objects, [_legible(shape.id) for shape in shapes])
-    return _save_picture(_make_folder(folder), name, drawn)
+    drawn = _annotate(canvas, objects, [legible(shape.id) for shape in shapes])
+    return _save_picture(make_folder(folder), name, drawn)
 
 
 class _Video:
@@ -121,17 +121,18 @@ class _Video:
         self._stream = self._file.add_stream(
             "libx264", rate, {"preset": "ultrafast", "tune": "zerolatency", "crf": "20", "g": "60"}
         )
-        self._stream.height, self._stream.width = (side + side % 2 for side in first.shape[:2])
+        self._codec = self._stream.codec_context
+        self._codec.height, self._codec.width = (side + side % 2 for side in first.shape[:2])
         # A live source skips frames, so its video follows the clock.
         self._start = time.monotonic() if source.live else None
         self._tick = Fraction(1, 1000) if source.live else 1 / rate
-        self._stream.codec_context.time_base = self._tick
+        self._codec.time_base = self._tick
         self._last = -1
 
     def add(self, pixels: Array, index: int) -> None:
         import av
 
-        width, height = self._stream.width, self._stream.height
+        width, height = self._codec.width, self._codec.height
         if not (0 <= height - pixels.shape[0] <= 1 and 0 <= width - pixels.shape[1] <= 1):
             zoom = min(height / pixels.shape[0], width / pixels.shape[1])
             size = [max(1, round(side * zoom)) for side in pixels.shape[1::-1]]
@@ -179,6 +180,22 @@ def _annotate(canvas: Array, objects: Sequence[Detection], captions: Sequence[st
     taken: list[Box] = []
     for found, caption in zip(objects, captions, strict=True):
         _draw_label(canvas, found, caption, size, taken)
+    return canvas
+
+
+def _number(canvas: Array, objects: Sequence[Specimen]) -> Array:
+    """Each object has its own color, or its template's if there are several. Cut ones are gray."""
+    rivals = len({found.template for found in objects}) > 1
+    for label, found in enumerate(objects, 1):
+        color = UNKNOWN if found.on_border else _color(found.template if rivals else str(label))
+        _draw_rings(canvas, [found.outline], color, max(0.6, found.width / 80))
+    for label, found in enumerate(objects, 1):
+        text, size = str(label), max(0.3, found.width / 160)
+        (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
+        x, y = found.center
+        for color, shift in ((_INK, 1), ((255, 255, 255), 0)):  # a shadow keeps it legible
+            corner = round(x - width / 2) + shift, round(y + height / 2) + shift
+            cv2.putText(canvas, text, corner, cv2.FONT_HERSHEY_SIMPLEX, size, color, 1, cv2.LINE_AA)
     return canvas
 
 
@@ -245,7 +262,7 @@ def _overlap(a: Box, b: Box) -> bool:
 
 def _caption(found: Detection) -> str:
     words = [] if found.track is None else [f"#{found.track}"]
-    words += ["unknown"] if found.id is None else [_legible(found.id), f"{found.score:.2f}"]
+    words += ["unknown"] if found.id is None else [legible(found.id), f"{found.score:.2f}"]
     if found.id is not None and found.pose and found.pose.mirrored:
         words.append("mirrored")
     if found.size_mm:
@@ -253,7 +270,7 @@ def _caption(found: Detection) -> str:
     return "  ".join(words)
 
 
-def _legible(name: str) -> str:
+def legible(name: str) -> str:
     name = unicodedata.normalize("NFC", name)  # macOS stores accents apart from their letters
     name = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
     half = _LONGEST_NAME // 2
@@ -269,7 +286,7 @@ def _color(name: str | None) -> Color:
     return blue, green, red
 
 
-def _make_folder(folder: str | Path) -> Path:
+def make_folder(folder: str | Path) -> Path:
     try:
         Path(folder).mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -279,12 +296,12 @@ def _make_folder(folder: str | Path) -> Path:
 
 def _save_picture(folder: Path, name: str, pixels: Array) -> Path:
     suffix = ".jpg" if Path(name).suffix.lower() in (".jpg", ".jpeg") else ".png"
-    path = _claim(folder, Path(name).stem, suffix)
+    path = claim(folder, Path(name).stem, suffix)
     path.write_bytes(cv2.imencode(suffix, pixels)[1].tobytes())
     return path
 
 
-def _claim(folder: Path, stem: str, suffix: str) -> Path:
+def claim(folder: Path, stem: str, suffix: str) -> Path:
     """Create an empty file under the first name that is free."""
     stem = stem.encode(errors="replace")[:200].decode(errors="ignore") or "overlay"
     for number in itertools.count(1):

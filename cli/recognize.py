@@ -2,15 +2,16 @@
 
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from shapestream.cli.inputs import Failures, overlay_for
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
 from shapestream.cli.report import JsonReport, TableReport
-from shapestream.cli.terminal import complain, plural, progress, say
+from shapestream.cli.terminal import plural, progress, say
 from shapestream.client.sources import Source
 from shapestream.common.errors import BadInput
 from shapestream.common.plane import Plane
@@ -57,7 +58,7 @@ def recognize(
             for done, spec in enumerate(sources, 1):
                 run.handle(spec)
                 advance(done, "sources")
-    return int(run.failed)
+    return run.failures.status
 
 
 @dataclass
@@ -68,7 +69,7 @@ class _Run:
     track: bool | None
     plane: Plane | None
     provisional: bool
-    failed: bool = False
+    failures: Failures = field(default_factory=Failures)
 
     def handle(self, spec: str) -> None:
         """A source that fails spoils no other."""
@@ -76,8 +77,7 @@ class _Run:
             with Source(spec) as source:
                 self._follow(source)
         except BadInput as error:
-            self.failed = True
-            complain(error)
+            self.failures.note(error)
             if Path(spec).is_file():  # anything else may be an address with a password
                 self.report.add(spec, 0, Result(error=str(error)))
 
@@ -86,11 +86,7 @@ class _Run:
         frames = dropped = 0
         with ExitStack() as stack:
             advance = stack.enter_context(progress(source.name, source.total, source.total != 1))
-            overlay = None
-            if self.overlay:
-                from shapestream.cli.overlay import Overlay
-
-                overlay = stack.enter_context(Overlay(self.overlay, source))
+            overlay = stack.enter_context(overlay_for(self.overlay, source))
             if source.moving if self.track is None else self.track:  # also after Ctrl-C
                 stack.callback(lambda: _summarize(source.name, frames, dropped, totals))
             self.report.start()
@@ -101,9 +97,7 @@ class _Run:
                 if not result.final:
                     continue
                 if result.error:
-                    self.failed = True
-                    place = f", frame {capture.index}" if source.moving else ""
-                    complain(f"{capture.name}{place}: {result.error}")
+                    self.failures.note_frame(source, capture, result.error)
                 if overlay:
                     overlay.write(capture, result)
                 totals.update(found.id or "unknown" for found in result.objects if found.counted)

@@ -34,8 +34,8 @@ class JsonReport:
         for name in ("center", "alike", "reason", "track", "counted", "center_mm", "size_mm"):
             fields[name] = getattr(found, name)
         if self._outlines:
-            fields["outline"] = None if found.outline is None else _rounded(found.outline)
-            fields["holes"] = [_rounded(hole) for hole in found.holes]
+            fields["outline"] = None if found.outline is None else rounded(found.outline)
+            fields["holes"] = [rounded(hole) for hole in found.holes]
         return fields
 
 
@@ -98,5 +98,5 @@ def _notes(found: Detection) -> list[str]:
     return notes
 
 
-def _rounded(ring: Array) -> list[list[float]]:
+def rounded(ring: Array) -> list[list[float]]:
     return ring.astype(float).round(2).tolist()

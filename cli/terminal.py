@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -40,6 +40,16 @@ def show_json(fields: object) -> None:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def report_removal(noun: str, asked: Iterable[str], removed: Iterable[str]) -> int:
+    """Gives the exit status."""
+    gone = set(removed)
+    missing = [name for name in asked if name not in gone]
+    for name in missing:
+        complain(f"there is no {noun} {name!r}")
+    say(f"Removed {plural(len(gone), noun)}")
+    return int(bool(missing))
 
 
 @contextmanager

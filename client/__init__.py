@@ -15,8 +15,10 @@ from shapestream.common.errors import (
 )
 from shapestream.common.inputs import Contour, ContourBatch, ReadOptions
 from shapestream.common.plane import Plane
+from shapestream.common.populations import Comparison, Ranking
 from shapestream.common.results import Candidate, Detection, Pose, Result
 from shapestream.common.shapes import Shape
+from shapestream.common.templates import Census, Specimen, label_image
 
 if TYPE_CHECKING:
     from shapestream.client.asynchronous import AsyncClient
@@ -27,7 +29,9 @@ __all__ = [
     "BadInput",
     "Candidate",
     "CatalogError",
+    "Census",
     "Client",
+    "Comparison",
     "Contour",
     "ContourBatch",
     "DeadlineExceeded",
@@ -38,14 +42,17 @@ __all__ = [
     "NotFound",
     "Plane",
     "Pose",
+    "Ranking",
     "ReadOptions",
     "Result",
     "Shape",
     "ShapestreamError",
     "Source",
+    "Specimen",
     "Status",
     "Unavailable",
     "Upload",
+    "label_image",
 ]
 
 _ON_FIRST_USE = {"AsyncClient": "asynchronous", "Source": "sources"}

@@ -1,15 +1,13 @@
 """The client for asyncio. Each call is that of `Client`, awaited or iterated with `async for`."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
 from contextlib import aclosing
-from typing import Any, Self, TypeVar
-
-import grpc
+from typing import Self, TypeVar
 
 from shapestream.client import connection
-from shapestream.client.connection import translated_errors
+from shapestream.client.async_channel import AsyncChannel, prepared, pulled
+from shapestream.client.async_templates import AsyncPopulations, AsyncTemplates
 from shapestream.common.addresses import DEFAULT_ADDRESS
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
 from shapestream.common.frames import Feed, FrameLike, Outgoing
@@ -23,7 +21,6 @@ from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
 from shapestream.protos import wire
 
-T = TypeVar("T")
 F = TypeVar("F", bound=FrameLike)
 
 
@@ -31,9 +28,11 @@ class AsyncClient:
     """Make it inside the event loop that will use it. Files and sources are read in threads."""
 
     def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout: float | None = None) -> None:
-        self.address, self.timeout = address, timeout
-        self._channel = grpc.aio.insecure_channel(*connection.channel_settings(address))
-        self._stub = rpc.ShapestreamStub(self._channel)
+        self._channel = AsyncChannel(address, timeout)
+        self._call, self._exchange = self._channel.call, self._channel.exchange
+        self._stub = rpc.ShapestreamStub(self._channel.grpc)
+        self.templates = AsyncTemplates(self._channel)
+        self.populations = AsyncPopulations(self._channel)
 
     async def enroll(
         self, *things: Enrollable, replace: bool = False, read: ReadOptions | None = None
@@ -46,7 +45,7 @@ class AsyncClient:
     ) -> AsyncGenerator[Enrollment, None]:
         suffixes, chosen = (await self.describe()).suffixes, options or EnrollOptions()
         ready = batches(things, lambda: suffixes)
-        requests = _pulled((b, wire.encode_enroll_request(b.items, chosen)) for b in ready)
+        requests = pulled((b, wire.encode_enroll_request(b.items, chosen)) for b in ready)
         replies = self._exchange(self._stub.Enroll, requests, connection.BATCHES_IN_FLIGHT)
         async with aclosing(replies):
             async for batch, reply in replies:
@@ -81,8 +80,7 @@ class AsyncClient:
         feed = Feed(frames, track, plane)
 
         async def requests() -> AsyncGenerator[tuple[Outgoing, object], None]:
-            async for frame in frames if isinstance(frames, AsyncIterable) else _pulled(frames):
-                sent = await asyncio.to_thread(feed.prepare, frame)
+            async for sent in prepared(feed, frames):
                 yield sent, connection.frame_request(sent)
             for sent in feed.ending():
                 yield sent, connection.frame_request(sent)
@@ -118,68 +116,10 @@ class AsyncClient:
         return wire.decode_description(await self._call(self._stub.Describe, pb.DescribeRequest()))
 
     async def close(self) -> None:
-        await self._channel.close(None)
+        await self._channel.grpc.close(None)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
-
-    async def _call(self, method: Any, request: object) -> Any:
-        with translated_errors(self.address):
-            return await method(request, timeout=self.timeout)
-
-    async def _exchange(
-        self,
-        method: Any,
-        requests: AsyncGenerator[tuple[T, object], None],
-        window: int,
-        opening: Sequence[object] = (),
-        is_last: Callable[[T, Any], bool] = lambda *_: True,
-    ) -> AsyncGenerator[tuple[T, Any], None]:
-        """Each reply beside what it answers. At most `window` requests are taken and unanswered."""
-        room = asyncio.Semaphore(window)
-        unanswered: deque[T] = deque()
-        failures: list[Exception] = []
-
-        async def send() -> None:
-            for request in opening:
-                await call.write(request)
-            while await room.acquire():
-                try:
-                    sent, request = await anext(requests)
-                except StopAsyncIteration:
-                    break
-                except Exception as error:
-                    failures.append(error)
-                    break
-                unanswered.append(sent)
-                await call.write(request)
-            await call.done_writing()
-
-        call = method(timeout=self.timeout)
-        sending = asyncio.create_task(send())
-        try:
-            with translated_errors(self.address):
-                async for reply in call:
-                    if failures and not unanswered:
-                        break  # the server is closing a frame that the failure left open
-                    sent = unanswered[0]
-                    if is_last(sent, reply):
-                        unanswered.popleft()
-                        room.release()
-                    yield sent, reply
-            if failures:
-                raise failures[0]
-        finally:
-            call.cancel()
-            sending.cancel()
-            await asyncio.gather(sending, return_exceptions=True)  # reading reports the same error
-
-
-async def _pulled(items: Iterable[T]) -> AsyncGenerator[T, None]:
-    """A blocking iterable's items, each taken in a thread when it is asked for."""
-    boxed = ([item] for item in items)
-    while box := await asyncio.to_thread(next, boxed, None):
-        yield box[0]

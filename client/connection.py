@@ -14,6 +14,7 @@ from shapestream.common.plane import Plane
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import wire
 from shapestream.protos.status import ERRORS
+from shapestream.protos.templates_pb2 import DetectRequest
 
 BATCHES_IN_FLIGHT = 2
 
@@ -48,6 +49,10 @@ def options_request(feed: Feed, provisional: bool) -> pb.RecognizeRequest:
 
 def frame_request(sent: Outgoing) -> pb.RecognizeRequest:
     return pb.RecognizeRequest(frame=wire.encode_frame(sent.frame))
+
+
+def detect_request(sent: Outgoing) -> DetectRequest:
+    return DetectRequest(frame=wire.encode_frame(sent.frame))
 
 
 def one_frame_request(frame: Frame, plane: Plane | None) -> pb.RecognizeOneRequest:

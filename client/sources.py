@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 from shapestream.client import live
 from shapestream.client.live import Connection, NewestFrame
 from shapestream.common.errors import BadInput
-from shapestream.common.formats import PICTURE_SUFFIXES
+from shapestream.common.formats import PICTURE_SUFFIXES, pictures_in
 from shapestream.common.inputs import Picture
 from shapestream.common.limits import check_size
 
@@ -78,6 +78,11 @@ class Source:
             raise BadInput(f"cannot open {self.name}: {error}") from None
         except OSError as error:
             raise BadInput(f"cannot open {self.name}: {error.strerror}") from None
+
+    @property
+    def stem(self) -> str:
+        """The name, fit for a file."""
+        return re.sub(r"\W+", "-", self.name).strip("-") if self.live else Path(self.name).stem
 
     def __iter__(self) -> Iterator[Capture]:
         while True:
@@ -163,23 +168,6 @@ class Source:
             if taken is None:
                 return
             yield Capture(self.name, index, *taken)
-
-
-def pictures_in(folder: Path) -> list[Path]:
-    """A folder's picture files, hidden ones aside, with "2.png" before "10.png"."""
-    files = [
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in PICTURE_SUFFIXES
-        and not path.name.startswith(".")
-        and (path.is_file() or not path.exists())  # a broken link is reported, not passed over
-    ]
-    return sorted(files, key=_natural_order)
-
-
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    pieces = re.split(r"([0-9]+)", path.stem.casefold())
-    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.name
 
 
 def _is_on_disk(spec: str | int | Path) -> bool:

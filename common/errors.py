@@ -1,5 +1,8 @@
 """The errors that Shapestream raises on purpose. Their messages are written for users."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ShapestreamError(Exception):
     """The base of all of them."""
@@ -23,3 +26,12 @@ class Unavailable(ShapestreamError, ConnectionError):
 
 class DeadlineExceeded(ShapestreamError, TimeoutError):
     """A call took longer than it was allowed."""
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Have any BadInput say which file it is about."""
+    try:
+        yield
+    except BadInput as error:
+        raise BadInput(f"{name}: {error}") from error

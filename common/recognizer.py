@@ -6,10 +6,12 @@ from dataclasses import replace as changed
 from typing import Self, TypeVar
 
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
+from shapestream.common.detector import Templates
 from shapestream.common.errors import BadInput
 from shapestream.common.frames import Feed, FrameLike, Outgoing, checked_frame
 from shapestream.common.inputs import ContourBatch, Frame, ReadOptions
 from shapestream.common.plane import Plane
+from shapestream.common.populations import Populations
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
 from shapestream.common.uploads import Batch, Enrollable, batches
@@ -20,6 +22,9 @@ _REFUSALS_SHOWN = 10
 
 class Recognizer(ABC):
     """Safe to share between threads. Use it in a `with` block, or close it."""
+
+    templates: Templates
+    populations: Populations
 
     def enroll(
         self, *things: Enrollable, replace: bool = False, read: ReadOptions | None = None

@@ -1,4 +1,4 @@
-"""What detection with deformable templates returns."""
+"""What detection with deformable templates takes and returns."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,6 +7,32 @@ import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
+from shapestream.common.plane import Plane
+
+MAX_RIVALS = 16
+"""How many templates may compete in one picture."""
+
+
+@dataclass(frozen=True)
+class TemplateEntry:
+    """A stored template."""
+
+    name: str
+    parameters: tuple[str, ...]
+    examples: int
+    """How many objects it was learned from."""
+    has_appearance: bool
+    """False for a template from an outline, which finds objects by contrast."""
+    populations: int = 0
+    """How many pictures' populations it has stored."""
+
+
+@dataclass(frozen=True)
+class DetectOptions:
+    templates: tuple[str, ...]
+    plane: Plane | None = None
+    labelled: bool = False
+    """The frames are label masks, whose objects are only to be fitted and measured."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +60,15 @@ class Specimen:
     length_mm: float | None = None
     width_mm: float | None = None
 
+    @property
+    def sizes(self) -> tuple[float, float, float]:
+        """Area, length and width: in mm if those are known, and else in pixels."""
+        return (
+            self.area_mm2 or self.area,
+            self.length_mm or self.length,
+            self.width_mm or self.width,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Census:
@@ -48,14 +83,6 @@ class Census:
     """Why this frame could not be used. The stream goes on."""
     dropped: int = 0
     """How many frames a live source has skipped so far."""
-
-
-@dataclass(frozen=True)
-class PopulationMatch:
-    """A stored picture, and how far its population is from the query's: 0 (alike) to 1."""
-
-    name: str
-    distance: float
 
 
 def label_image(census: Census) -> Array:

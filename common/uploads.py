@@ -42,7 +42,7 @@ def batches(
             batch.refusals.append(item)
             continue
         batch.items.append(item)
-        size += _size(item)
+        size += size_of(item)
         if len(batch.items) == _BATCH_ITEMS or size >= _BATCH_BYTES:
             yield batch
             batch, size = Batch(), 0
@@ -76,7 +76,7 @@ def _items(
 ) -> Iterator[Item | Enrollment]:
     name = source_of(thing) if isinstance(thing, Upload | Shape) else Path(thing).as_posix()
     try:
-        _check_name(name)
+        check_name(name)
         if isinstance(thing, Shape):
             yield replace(thing, outline=ring(thing.outline), holes=tuple(map(ring, thing.holes)))
         elif isinstance(thing, Upload):
@@ -98,7 +98,7 @@ def _items(
         yield Enrollment.refusal(name, error.strerror)
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     try:
         name.encode()
     except (AttributeError, UnicodeEncodeError) as error:
@@ -118,7 +118,7 @@ def _pieces(path: Path) -> Iterator[Upload]:
             lines += max(piece.count(b"\n"), 1)
 
 
-def _size(item: Item) -> int:
+def size_of(item: Item) -> int:
     parts: Iterable[bytes | Array]
     parts = (item.outline, *item.holes) if isinstance(item, Shape) else [item.data]
     return sum(part.nbytes if isinstance(part, np.ndarray) else len(part) for part in parts)

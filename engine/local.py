@@ -26,6 +26,7 @@ class Local(Recognizer):
 
     def __init__(self, data: str | os.PathLike[str] | None = None) -> None:
         self._service = Service(data_folder(data), _start_workers)
+        self.templates, self.populations = self._service.templates, self._service.populations
         self._enrolled = False
 
     def get(self, id: str) -> Shape:

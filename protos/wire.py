@@ -27,7 +27,7 @@ _DEPTHS: dict[pb.Pixels.Depth.ValueType, np.dtype] = {
     pb.Pixels.DEPTH_UINT16: np.dtype("<u2"),
     pb.Pixels.DEPTH_FLOAT32: np.dtype("<f4"),
 }
-_STATUSES = {status: pb.Enrollment.Status.Value(f"STATUS_{status.name}") for status in Status}
+STATUSES = {status: pb.Enrollment.Status.Value(f"STATUS_{status.name}") for status in Status}
 
 # Geometry
 
@@ -36,31 +36,31 @@ def encode_plane(plane: Plane | None) -> pb.Plane | None:
     if plane is None:
         return None
     width, height = plane.frame_size or (0, 0)
-    return pb.Plane(matrix=_flat(plane.matrix), frame_width=width, frame_height=height)
+    return pb.Plane(matrix=flat(plane.matrix), frame_width=width, frame_height=height)
 
 
 def decode_plane(parent: Any) -> Plane | None:
     """The `plane` field of any message that has one."""
-    if (plane := _optional(parent, "plane")) is None:
+    if (plane := optional(parent, "plane")) is None:
         return None
     size = (plane.frame_width, plane.frame_height)
-    return Plane(_rows(plane.matrix, 3), size if any(size) else None)
+    return Plane(rows(plane.matrix, 3), size if any(size) else None)
 
 
 def encode_shape(shape: Shape) -> pb.Shape:
     return pb.Shape(
         id=shape.id,
-        outline=pb.Points(xy=_flat(shape.outline)),
-        holes=[pb.Points(xy=_flat(hole)) for hole in shape.holes],
+        outline=pb.Points(xy=flat(shape.outline)),
+        holes=[pb.Points(xy=flat(hole)) for hole in shape.holes],
         mm_per_unit=shape.mm_per_unit,
         y_up=shape.y_up,
     )
 
 
 def decode_shape(shape: pb.Shape) -> Shape:
-    holes = tuple(_rows(hole.xy, 2) for hole in shape.holes)
-    scale = _optional(shape, "mm_per_unit")
-    return Shape(shape.id, _rows(shape.outline.xy, 2), holes, scale, shape.y_up)
+    holes = tuple(rows(hole.xy, 2) for hole in shape.holes)
+    scale = optional(shape, "mm_per_unit")
+    return Shape(shape.id, rows(shape.outline.xy, 2), holes, scale, shape.y_up)
 
 
 # Frames
@@ -71,7 +71,7 @@ def encode_frame(frame: Frame) -> pb.Frame:
     if isinstance(frame, bytes):
         return pb.Frame(encoded=frame)
     if isinstance(frame, ContourBatch):
-        contours = [pb.Contour(xy=_flat(c.points), open=not c.closed) for c in frame.contours]
+        contours = [pb.Contour(xy=flat(c.points), open=not c.closed) for c in frame.contours]
         return pb.Frame(contours=pb.ContourBatch(contours=contours, more=frame.more))
     return pb.Frame(pixels=_encode_pixels(frame))
 
@@ -83,7 +83,7 @@ def decode_frame(frame: pb.Frame) -> Frame:
         case "pixels":
             return _decode_pixels(frame.pixels)
         case "contours":
-            contours = [Contour(_rows(c.xy, 2), not c.open) for c in frame.contours.contours]
+            contours = [Contour(rows(c.xy, 2), not c.open) for c in frame.contours.contours]
             return ContourBatch(contours, frame.contours.more)
     raise BadInput("the message holds no frame")
 
@@ -129,7 +129,7 @@ def encode_result(result: Result) -> pb.Result:
 
 def decode_result(result: pb.Result) -> Result:
     objects = tuple(map(_decode_detection, result.objects))
-    return Result(objects, result.final, result.frame, _optional(result, "error"))
+    return Result(objects, result.final, result.frame, optional(result, "error"))
 
 
 def _encode_detection(found: Detection) -> pb.Detection:
@@ -138,8 +138,8 @@ def _encode_detection(found: Detection) -> pb.Detection:
         score=found.score,
         candidates=[pb.Candidate(id=each.id, score=each.score) for each in found.candidates],
         center=found.center,
-        outline=None if found.outline is None else pb.Points(xy=_flat(found.outline)),
-        holes=[pb.Points(xy=_flat(hole)) for hole in found.holes],
+        outline=None if found.outline is None else pb.Points(xy=flat(found.outline)),
+        holes=[pb.Points(xy=flat(hole)) for hole in found.holes],
         pose=_encode_pose(found.pose) if found.pose else None,
         alike=found.alike,
         reason=found.reason,
@@ -152,16 +152,16 @@ def _encode_detection(found: Detection) -> pb.Detection:
 
 def _decode_detection(found: pb.Detection) -> Detection:
     return Detection(
-        id=_optional(found, "id"),
+        id=optional(found, "id"),
         score=found.score,
         candidates=tuple(Candidate(each.id, each.score) for each in found.candidates),
         center=(found.center[0], found.center[1]),
-        outline=_rows(found.outline.xy, 2) if found.HasField("outline") else None,
-        holes=tuple(_rows(hole.xy, 2) for hole in found.holes),
+        outline=rows(found.outline.xy, 2) if found.HasField("outline") else None,
+        holes=tuple(rows(hole.xy, 2) for hole in found.holes),
         pose=_decode_pose(found.pose) if found.HasField("pose") else None,
         alike=tuple(found.alike),
-        reason=_optional(found, "reason"),
-        track=_optional(found, "track"),
+        reason=optional(found, "reason"),
+        track=optional(found, "track"),
         counted=found.counted,
         center_mm=_pair(found.center_mm),
         size_mm=_pair(found.size_mm),
@@ -170,27 +170,27 @@ def _decode_detection(found: pb.Detection) -> Detection:
 
 def _encode_pose(pose: Pose) -> pb.Pose:
     return pb.Pose(
-        matrix=_flat(pose.matrix),
+        matrix=flat(pose.matrix),
         angle=pose.angle,
         scale=pose.scale,
         tilt=pose.tilt,
         mirrored=bool(pose.mirrored),
         visible=pose.visible,
         symmetry=pose.symmetry,
-        homography=None if pose.homography is None else _flat(pose.homography),
+        homography=None if pose.homography is None else flat(pose.homography),
     )
 
 
 def _decode_pose(pose: pb.Pose) -> Pose:
     return Pose(
-        matrix=_rows(pose.matrix, 3),
+        matrix=rows(pose.matrix, 3),
         angle=pose.angle,
         scale=pose.scale,
         tilt=pose.tilt,
         mirrored=pose.mirrored,
         visible=pose.visible,
         symmetry=pose.symmetry,
-        homography=_rows(pose.homography, 3) if pose.homography else None,
+        homography=rows(pose.homography, 3) if pose.homography else None,
     )
 
 
@@ -199,7 +199,7 @@ def _decode_pose(pose: pb.Pose) -> Pose:
 
 def encode_enroll_request(items: Sequence[Item], options: EnrollOptions) -> pb.EnrollRequest:
     return pb.EnrollRequest(
-        items=map(_encode_item, items),
+        items=map(encode_item, items),
         options=pb.EnrollOptions(
             several=options.read.several,
             plane=encode_plane(options.read.plane),
@@ -217,37 +217,48 @@ def decode_enroll_request(
 ) -> tuple[list[Item | Enrollment], EnrollOptions]:
     """A malformed item becomes its own refusal."""
     options = request.options
-    units, layers = _optional(options, "units"), tuple(options.layers)
+    units, layers = optional(options, "units"), tuple(options.layers)
     read = ReadOptions(options.several, decode_plane(options), units, layers)
-    items = [_decode_item(item) for item in request.items]
+    items = [_item_or_refusal(item) for item in request.items]
     return items, EnrollOptions(read, options.replace, options.dry_run, options.outlines)
 
 
-def _encode_item(item: Item) -> pb.EnrollItem:
+def encode_item(item: Item) -> pb.EnrollItem:
     if isinstance(item, Shape):
         return pb.EnrollItem(shape=encode_shape(item))
-    if isinstance(item.data, bytes):
-        upload = pb.Upload(name=item.name, data=item.data, lines_before=item.lines_before)
-    else:
-        upload = pb.Upload(name=item.name, pixels=_encode_pixels(item.data))
-    return pb.EnrollItem(upload=upload)
+    return pb.EnrollItem(upload=encode_upload(item))
 
 
-def _decode_item(item: pb.EnrollItem) -> Item | Enrollment:
+def decode_item(item: pb.EnrollItem) -> Item:
+    return decode_shape(item.shape) if item.HasField("shape") else decode_upload(item.upload)
+
+
+def _item_or_refusal(item: pb.EnrollItem) -> Item | Enrollment:
     try:
-        if item.HasField("shape"):
-            return decode_shape(item.shape)
-        upload = item.upload
-        data = _decode_pixels(upload.pixels) if upload.HasField("pixels") else upload.data
-        return Upload(upload.name, data, upload.lines_before)
+        return decode_item(item)
     except BadInput as error:
         return Enrollment.refusal(item.shape.id or item.upload.name, error)
+
+
+def encode_upload(upload: Upload) -> pb.Upload:
+    if isinstance(upload.data, bytes):
+        return pb.Upload(name=upload.name, data=upload.data, lines_before=upload.lines_before)
+    return pb.Upload(name=upload.name, pixels=_encode_pixels(upload.data))
+
+
+def decode_upload(upload: pb.Upload) -> Upload:
+    data = _decode_pixels(upload.pixels) if upload.HasField("pixels") else upload.data
+    return Upload(upload.name, data, upload.lines_before)
+
+
+def decode_status(code: int) -> Status:
+    return next(status for status in Status if STATUSES[status] == code)
 
 
 def encode_enrollment(enrollment: Enrollment) -> pb.Enrollment:
     return pb.Enrollment(
         source=enrollment.source,
-        status=_STATUSES[enrollment.status],
+        status=STATUSES[enrollment.status],
         id=enrollment.id,
         error=enrollment.error,
         shape=encode_shape(enrollment.shape) if enrollment.shape else None,
@@ -255,10 +266,9 @@ def encode_enrollment(enrollment: Enrollment) -> pb.Enrollment:
 
 
 def decode_enrollment(enrollment: pb.Enrollment) -> Enrollment:
-    (status,) = (status for status, code in _STATUSES.items() if code == enrollment.status)
     shape = decode_shape(enrollment.shape) if enrollment.HasField("shape") else None
-    id, error = _optional(enrollment, "id"), _optional(enrollment, "error")
-    return Enrollment(enrollment.source, status, id, error, shape)
+    id, error = optional(enrollment, "id"), optional(enrollment, "error")
+    return Enrollment(enrollment.source, decode_status(enrollment.status), id, error, shape)
 
 
 def encode_entry(entry: Entry) -> pb.Entry:
@@ -266,7 +276,7 @@ def encode_entry(entry: Entry) -> pb.Entry:
 
 
 def decode_entry(entry: pb.Entry) -> Entry:
-    return Entry(entry.id, entry.points, entry.holes, _optional(entry, "mm_per_unit"))
+    return Entry(entry.id, entry.points, entry.holes, optional(entry, "mm_per_unit"))
 
 
 def encode_description(description: Description) -> pb.Description:
@@ -278,7 +288,7 @@ def decode_description(description: pb.Description) -> Description:
     return Description(description.shapes, description.shards, frozenset(description.suffixes))
 
 
-def _optional(message: Any, field: str) -> Any:
+def optional(message: Any, field: str) -> Any:
     return getattr(message, field) if message.HasField(field) else None
 
 
@@ -286,11 +296,11 @@ def _pair(values: Sequence[float]) -> tuple[float, float] | None:
     return (values[0], values[1]) if values else None
 
 
-def _flat(array: Array) -> list[float]:
+def flat(array: Array) -> list[float]:
     return array.ravel().tolist()
 
 
-def _rows(values: Sequence[float], width: int) -> Array:
+def rows(values: Sequence[float], width: int) -> Array:
     if len(values) % width:
         raise BadInput(f"{len(values)} numbers do not make rows of {width}")
     return np.array(values, float).reshape(-1, width)

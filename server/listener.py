@@ -15,7 +15,9 @@ from shapestream.common.limits import MAX_MESSAGE_BYTES
 from shapestream.engine.service.service import Service
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
+from shapestream.protos import templates_pb2, templates_pb2_grpc
 from shapestream.server.servicer import Servicer
+from shapestream.server.templates import PopulationServicer, TemplateServicer
 
 _GRACE_SECONDS = 2
 _OPTIONS = [
@@ -34,7 +36,7 @@ def listening(service: Service, host: str, port: int, frames_at_once: int) -> It
 
     async def serve(frame_threads: ThreadPoolExecutor) -> None:
         server = grpc.aio.server(options=_OPTIONS)
-        checker = await _add_services(server, Servicer(service, frame_threads))
+        checker = await _add_services(server, service, frame_threads)
         try:
             bound = server.add_insecure_port(join_address(host, port))
         except RuntimeError as error:
@@ -57,11 +59,18 @@ def listening(service: Service, host: str, port: int, frames_at_once: int) -> It
             serving.result()
 
 
-async def _add_services(server: grpc.aio.Server, servicer: Servicer) -> health.aio.HealthServicer:
-    rpc.add_ShapestreamServicer_to_server(servicer, server)
+async def _add_services(
+    server: grpc.aio.Server, service: Service, frame_threads: ThreadPoolExecutor
+) -> health.aio.HealthServicer:
+    rpc.add_ShapestreamServicer_to_server(Servicer(service, frame_threads), server)
+    templates = TemplateServicer(service.templates, frame_threads)
+    templates_pb2_grpc.add_TemplatesServicer_to_server(templates, server)
+    populations = PopulationServicer(service.populations)
+    templates_pb2_grpc.add_PopulationsServicer_to_server(populations, server)
     checker = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checker, server)
-    names = [service.full_name for service in pb.DESCRIPTOR.services_by_name.values()]
+    files = pb.DESCRIPTOR, templates_pb2.DESCRIPTOR
+    names = [each.full_name for file in files for each in file.services_by_name.values()]
     for name in names:
         await checker.set(name, health_pb2.HealthCheckResponse.SERVING)
     names += [health.SERVICE_NAME, reflection.SERVICE_NAME]

@@ -1,18 +1,23 @@
 """A whole server: the catalog, Ray, the actors and the front end, started and stopped in order."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shapestream.actors.cluster import cluster
 from shapestream.actors.sizes import THREADS_AN_ACTOR, Sizes
 from shapestream.common.addresses import DEFAULT_ADDRESS, is_loopback, join_address, split_address
 from shapestream.common.errors import BadInput, Unavailable
 from shapestream.engine.service.service import Service
+from shapestream.engine.service.templates import TemplateWorkers
 from shapestream.engine.warmup import warm_up
-from shapestream.engine.workers import Workers
 from shapestream.server.listener import listening
+
+if TYPE_CHECKING:
+    from shapestream.actors.pool import ActorPool
 
 
 @contextmanager
@@ -34,13 +39,20 @@ def running_server(
     sizes = Sizes.for_this_machine(shards)
     _check_free(host, port)
 
-    def start_workers() -> Workers:
+    @cache
+    def start_workers() -> "ActorPool":
         from shapestream.actors.pool import ActorPool  # imports Ray, so only inside the cluster
 
         warm_up()  # here first, so that one process compiles and the actors load its cache
         return ActorPool(sizes)
 
-    with closing(Service(data, start_workers)) as service, cluster(ray, sizes.total):
+    def start_template_workers(load: Callable[[str], bytes]) -> TemplateWorkers:
+        from shapestream.actors.templates import TemplatePool
+
+        return TemplatePool(sizes.fitters, start_workers().shards, load)
+
+    service = Service(data, start_workers, start_template_workers)
+    with closing(service), cluster(ray, sizes.total):
         service.index.update()
         with listening(service, host, port, sizes.aggregators * THREADS_AN_ACTOR) as address:
             yield address

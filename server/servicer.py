@@ -1,27 +1,20 @@
-"""The gRPC calls. They translate and wait; the service does the work, in threads."""
+"""The gRPC calls on shapes. They translate and wait; the service does the work, in threads."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import Executor
-from contextlib import aclosing, asynccontextmanager
-from typing import Any, TypeVar
-
-from grpc.aio import ServicerContext
+from typing import cast
 
 from shapestream.common.inputs import RecognizeOptions
 from shapestream.engine.service.enroller import Enroller
-from shapestream.engine.service.faults import explain
 from shapestream.engine.service.service import Service
 from shapestream.engine.service.session import Session
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
 from shapestream.protos import wire
-from shapestream.protos.status import code_of
-from shapestream.server.recognition import RecognizeCall, replies_to
-
-Context = ServicerContext[Any, Any]
-T = TypeVar("T")
-_MAX_DETAILS = 1000  # characters; clients drop a status that outgrows their limit on headers
+from shapestream.server.calls import Context, errors_as_status, in_thread
+from shapestream.server.recognition import job_for, recognitions
+from shapestream.server.streams import answer_in_order
 
 
 class Servicer(rpc.ShapestreamServicer):
@@ -33,19 +26,16 @@ class Servicer(rpc.ShapestreamServicer):
     async def Recognize(  # type: ignore[override]  # it writes, rather than yields
         self, requests: AsyncIterator[pb.RecognizeRequest], context: Context
     ) -> None:
-        call = RecognizeCall(self._service, self._frame_threads)
-        async with errors_as_status(context), aclosing(call.answer(requests)) as replies:
-            async for reply in replies:
-                await context.write(reply)
+        await answer_in_order(recognitions(self._service, requests), self._frame_threads, context)
 
     async def RecognizeOne(self, request: pb.RecognizeOneRequest, context: Context) -> pb.Result:
         async with errors_as_status(context):
             if request.frame.HasField("contours"):
                 request.frame.contours.more = False
             options = RecognizeOptions(plane=wire.decode_plane(request))
-            replies = replies_to(Session(self._service, options, False), request.frame)
+            replies = job_for(Session(self._service, options, False), request.frame).replies
             (reply,) = await asyncio.wrap_future(self._frame_threads.submit(list, replies))
-            return reply
+            return cast(pb.Result, reply)
 
     async def Enroll(
         self, requests: AsyncIterator[pb.EnrollRequest], context: Context
@@ -77,18 +67,3 @@ class Servicer(rpc.ShapestreamServicer):
 
     async def Describe(self, request: pb.DescribeRequest, context: Context) -> pb.Description:
         return wire.encode_description(await in_thread(context, self._service.describe))
-
-
-async def in_thread(context: Context, call: Callable[..., T], *arguments: object) -> T:
-    async with errors_as_status(context):
-        return await asyncio.to_thread(call, *arguments)
-
-
-@asynccontextmanager
-async def errors_as_status(context: Context) -> AsyncIterator[None]:
-    try:
-        yield
-    except Exception as error:
-        if context.done() or context.cancelled():
-            raise asyncio.CancelledError from error  # the client has gone
-        await context.abort(code_of(error), explain(error)[:_MAX_DETAILS])

@@ -128,3 +128,7 @@ def test_the_demo(tmp_path):
     counted = "1 bracket, 1 clip, 1 gear, 1 hook, 1 key, 1 lever, 1 spanner"
     assert f"Counted: {counted}" in ended.stdout
     assert cv2.imread(str(tmp_path / "shapestream-demo.png")).shape == (720, 1280, 3)
+    found, drawn = re.search(r"0 +(\d+) .* drawn with (\d+) cells", ended.stdout).groups()
+    assert int(found) == pytest.approx(int(drawn), rel=0.05)
+    assert re.search(r"distance objects  name\n.* oval-\d\n.* oval-\d\n", ended.stdout)
+    assert len(list(tmp_path.glob("shapestream-demo-*.png"))) == 2

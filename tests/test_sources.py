@@ -48,7 +48,7 @@ def number_of(pixels):
 
 def add_h264(container, width=192, height=96, **options):
     stream = container.add_stream("libx264", 50, {"preset": "ultrafast", "g": "10"} | options)
-    stream.width, stream.height = width, height
+    stream.codec_context.width, stream.codec_context.height = width, height
     return stream
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 
+from shapestream.cli.demo.microscope import count_cells
 from shapestream.cli.demo.parts import parts, stranger
 from shapestream.cli.demo.scene import photograph, placement
 from shapestream.cli.overlay import draw
@@ -31,12 +32,12 @@ _BELT = {
 
 
 def demo(*, output: Path = Path("shapestream-demo.png")) -> None:
-    """Start a server, and watch it recognize parts on a belt. Needs no files, camera or network.
+    """Watch a server recognize parts on a belt, then count cells. Needs no files or camera.
 
     Parameters
     ----------
     output
-        Where to save the last frame, annotated, as a PNG.
+        Where to save the belt's last frame, as a PNG. The cells' pictures go beside it.
     """
     say("Starting a server with two index shards, on a catalog of its own")
     with (
@@ -51,8 +52,9 @@ def demo(*, output: Path = Path("shapestream-demo.png")) -> None:
         say(f"Enrolled from one picture each: {', '.join(client.enroll(*portraits))}")
         say(f"Streaming a belt to {address}: tilted parts, two that overlap, and one not enrolled")
         frame, result = _watch(client)
-    output.write_bytes(cv2.imencode(".png", draw(frame, result))[1].tobytes())
-    say(f"Saved the last frame as {output}")
+        output.write_bytes(cv2.imencode(".png", draw(frame, result))[1].tobytes())
+        say(f"Saved the last frame as {output}")
+        count_cells(client, output)
 
 
 def _watch(client: Client) -> tuple[bytes, Result]:

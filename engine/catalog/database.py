@@ -30,6 +30,24 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             sequence INTEGER PRIMARY KEY AUTOINCREMENT,
             number INTEGER NOT NULL
         )""",
+        """CREATE TABLE templates (
+            key TEXT PRIMARY KEY,             -- random hexadecimal digits
+            name TEXT NOT NULL UNIQUE,
+            course TEXT NOT NULL,             -- a digest of what it was learned from
+            parameters TEXT NOT NULL,         -- their names, as a JSON array
+            examples INTEGER NOT NULL,
+            has_appearance INTEGER NOT NULL,
+            data BLOB NOT NULL                -- a NumPy archive
+        )""",
+        """CREATE TABLE populations (
+            template TEXT NOT NULL,           -- its key
+            name TEXT NOT NULL,
+            objects INTEGER NOT NULL,
+            unit TEXT NOT NULL,
+            measures BLOB NOT NULL,           -- little-endian float32, a row an object
+            thumbnail BLOB NOT NULL,          -- JPEG
+            PRIMARY KEY (template, name)
+        )""",
     ),
 )
 

@@ -13,6 +13,8 @@ from shapestream.common.shapes import Shape
 from shapestream.engine.catalog.database import Database
 from shapestream.engine.catalog.ids import checked_id
 from shapestream.engine.catalog.store import ShapeStore
+from shapestream.engine.service.populations import PopulationService
+from shapestream.engine.service.templates import StartTemplateWorkers, TemplateService, in_process
 
 if TYPE_CHECKING:  # these import Numba, which listing and removing shapes can do without
     from shapestream.engine.catalog.index import Index
@@ -22,10 +24,17 @@ if TYPE_CHECKING:  # these import Numba, which listing and removing shapes can d
 class Service:
     """Its calls block, and may come from any thread. `start_workers` is called on first need."""
 
-    def __init__(self, folder: Path, start_workers: Callable[[], "Workers"]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        start_workers: Callable[[], "Workers"],
+        start_template_workers: StartTemplateWorkers = in_process,
+    ) -> None:
         self.folder = folder
         self.database = Database(folder)
         self.store = ShapeStore(self.database)
+        self.templates = TemplateService(self.database, start_template_workers)
+        self.populations = PopulationService(self.database, self.templates)
         self._start_workers = start_workers
         self._starting = threading.Lock()
         self._index: Index | None = None

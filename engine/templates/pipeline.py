@@ -1,13 +1,13 @@
 """Learning a template, and detecting its objects: the whole method, stage by stage."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
 
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.common.errors import BadInput
+from shapestream.common.errors import BadInput, naming
 from shapestream.common.inputs import Picture
+from shapestream.common.lessons import DEFAULT_STEPS, Example, Progress
 from shapestream.common.plane import Plane
 from shapestream.common.templates import Census, Specimen
 from shapestream.engine.readers import pictures
@@ -22,47 +22,51 @@ from shapestream.engine.templates.regions import AREA, Regions, oversegment, reg
 from shapestream.engine.templates.template import Template
 from shapestream.engine.templates.tree_building import build_tree
 
-Progress = Callable[[str, float], None]
-"""Told what is being done, and the share of all the work that is finished."""
-
-TRAINING_STEPS = 1400
+_MOST_PIXELS = 400_000_000  # in all the examples, which are in memory together
 
 
-def learn(
-    name: str,
-    named_pictures: Mapping[str, Picture],
-    named_masks: Mapping[str, Picture] | None = None,
-    progress: Progress = lambda stage, done: None,
-    steps: int = TRAINING_STEPS,
-    seed: int = 0,
-) -> Template:
-    """Learn from pictures and the masks of the same names; without masks, from lone objects."""
+def learning(
+    name: str, examples: Sequence[Example], steps: int = DEFAULT_STEPS, seed: int = 0
+) -> Generator[Progress, None, Template]:
+    """Learn from pictures and their masks; without masks, from lone objects."""
     rng = np.random.default_rng(seed)
     with one_thread():
-        progress("reading pictures", 0.0)
-        labelled = _read_lessons(named_pictures, named_masks, rng)
-        examples = lessons.whole_masks(labelled)
+        yield Progress("reading pictures", 0.0)
+        labelled = _read_lessons(examples, rng)
+        objects = lessons.whole_masks(labelled)
 
-        progress("learning the shape", 0.05)
-        fitter = _fitter([shape_learning.mask_outline(mask) for mask in examples], rng)
-        scale = lessons.working_scale(examples)
-        sizes = Sizes.of(np.array([mask.sum() for mask in examples]) * scale**2)
+        yield Progress("learning the shape", 0.05)
+        fitter = _fitter([shape_learning.mask_outline(mask) for mask in objects], rng)
+        scale = lessons.working_scale(objects)
+        sizes = Sizes.of(np.array([mask.sum() for mask in objects]) * scale**2)
 
         tiles = lessons.shrink(labelled, scale, rng)
-        appearance = teaching.teach(
-            tiles, scale, steps, rng, lambda done: progress("learning the look", 0.1 + 0.75 * done)
-        )
+        teacher = teaching.Teacher(tiles, scale, rng)
+        for done in teacher.train(steps):
+            yield Progress("learning the look", 0.1 + 0.75 * done)
+        appearance = teacher.appearance
 
-        progress("weighing the costs", 0.85)
-        if named_masks is not None:
+        yield Progress("weighing the costs", 0.85)
+        if examples[0].mask:
             teaching.check_agreement(appearance, tiles)
         trials = [
             (oversegment(appearance.working_maps(pixels), sizes.typical), labels)
             for pixels, labels, _ in lessons.variations(tiles, rng)
         ]
         weights = weighing.learn_weights(trials, fitter, sizes)
-    progress("done", 1.0)
-    return Template(name, fitter, weights, appearance, sizes, len(examples))
+    return Template(name, fitter, weights, appearance, sizes, len(objects))
+
+
+def learn(
+    name: str, examples: Sequence[Example], steps: int = DEFAULT_STEPS, seed: int = 0
+) -> Template:
+    """`learning`, run to its end."""
+    stages = learning(name, examples, steps, seed)
+    while True:
+        try:
+            next(stages)
+        except StopIteration as end:
+            return end.value
 
 
 def learn_outline(name: str, outline: Array, seed: int = 0) -> Template:
@@ -140,36 +144,22 @@ def _checked_size(pixels: Array, plane: Plane | None) -> tuple[int, int]:
     return size
 
 
-def _read_lessons(
-    named_pictures: Mapping[str, Picture],
-    named_masks: Mapping[str, Picture] | None,
-    rng: np.random.Generator,
-) -> list[Lesson]:
-    if not named_pictures:
+def _read_lessons(examples: Sequence[Example], rng: np.random.Generator) -> list[Lesson]:
+    if not examples:
         raise BadInput("there are no pictures to learn from")
-    if named_masks is not None and (odd := set(named_pictures) ^ set(named_masks)):
-        name = min(odd)
-        raise BadInput(f"{name}: it has no {'mask' if name in named_pictures else 'picture'}")
-    read = {}
-    for name in sorted(named_pictures):
-        with _naming(name):
-            read[name] = pictures.load(named_pictures[name])
-    if named_masks is None:
-        return loners.label_loners(list(read.values()), rng)
-    labelled = []
-    for name, pixels in read.items():
-        with _naming(f"the mask of {name}"):
-            labels = masks.read_labels(named_masks[name])
-            if labels.shape != pixels.shape[:2]:
-                sizes = (f"{each.shape[1]}x{each.shape[0]}" for each in (labels, pixels))
-                raise BadInput("it is {}, but the picture is {}".format(*sizes))
-        labelled.append(Lesson(pixels, labels, name))
-    return labelled
-
-
-@contextmanager
-def _naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        raise BadInput(f"{name}: {error}") from error
+    read, labelled, total = [], [], 0
+    for picture, mask in examples:
+        with naming(picture.name):
+            if (mask is None) != (examples[0].mask is None):
+                raise BadInput("give masks for all the pictures, or for none")
+            read.append(pixels := pictures.load(picture.data))
+            if (total := total + pixels[..., 0].size) > _MOST_PIXELS:
+                raise BadInput(f"with it, the pictures have more than {_MOST_PIXELS:,} pixels")
+        if mask is not None:
+            with naming(mask.name):
+                labels = masks.read_labels(mask.data)
+                if labels.shape != pixels.shape[:2]:
+                    own, other = (f"{each.shape[1]}x{each.shape[0]}" for each in (labels, pixels))
+                    raise BadInput(f"the mask is {own}, but {picture.name} is {other}")
+            labelled.append(Lesson(pixels, labels, mask.name))
+    return labelled or loners.label_loners(read, rng)

@@ -1,20 +1,18 @@
-"""Pictures compared by the distributions of their objects' shapes."""
+"""Pictures compared by the distributions of their objects' shapes.
+
+A picture's table has a row for each whole object: the template's parameters, then MEASURES.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
-from shapestream.common.templates import PopulationMatch, Specimen
-
-Table = Mapping[str, Array]
-"""One picture's population: for each parameter, a value for each object."""
+from shapestream.common.populations import MAX_BINS, MAX_TOP, Comparison, Population
+from shapestream.common.templates import Specimen
 
 MEASURES = ("area", "length", "width", "cost")
-DEFAULT_PARAMETERS = ("stretch", "width", "cost")
-DEFAULT_BINS, MAX_BINS = 6, 256
 
 METRICS: dict[str, Callable[[Array, Array], Array]] = {
     "bhattacharyya": lambda p, q: np.sqrt((1 - np.sqrt(p * q).sum(axis=-1)).clip(0)),
@@ -24,74 +22,63 @@ METRICS: dict[str, Callable[[Array, Array], Array]] = {
 """Distances between histograms, from 0 for equal ones to 1 for disjoint ones."""
 
 
-class Ranking(NamedTuple):
-    matches: list[PopulationMatch]
-    """Most alike first."""
-    centers: Array
-    """(parameters, bins): the value at the middle of each bin."""
-    query: Array
-    """(parameters, bins): the query's histograms."""
-    histograms: Array
-    """(matches, parameters, bins)"""
-
-
-def tabulate(specimens: Sequence[Specimen]) -> dict[str, Array]:
-    """The parameters and measures that all the objects have, but for those cut by the border."""
+def tabulate(specimens: Sequence[Specimen]) -> Array:
+    """Sizes are in mm where known. Objects that the border cuts are left out."""
     rows = [
-        {**each.parameters, **{measure: getattr(each, measure) for measure in MEASURES}}
+        [*each.parameters.values(), *each.sizes, each.cost]
         for each in specimens
         if not each.on_border
     ]
-    names = [name for name in rows[0] if all(name in row for row in rows)] if rows else []
-    return {name: np.array([row[name] for row in rows], np.float32) for name in names}
-
-
-def bin_centers(tables: Sequence[Table], parameters: Sequence[str], bins: int) -> Array:
-    """(parameters, bins), at quantiles of all the objects, so that every bin is of use."""
-    if not 2 <= bins <= MAX_BINS:
-        raise BadInput(f"the number of bins must be from 2 to {MAX_BINS}, not {bins}")
-    if not parameters:
-        raise BadInput("choose at least one parameter")
-    shares = np.linspace(0.02, 0.98, bins)
-    pooled = (np.concatenate([_column(table, name) for table in tables]) for name in parameters)
-    return np.array([np.quantile(values, shares) for values in pooled])
-
-
-def histograms(table: Table, parameters: Sequence[str], centers: Array) -> Array:
-    """(parameters, bins), each row summing to 1. A value is shared between its two nearest bins."""
-    bins = np.arange(centers.shape[1])
-    rows = []
-    for name, middles in zip(parameters, centers, strict=True):
-        places = np.interp(_column(table, name), middles, bins)
-        rows.append((1 - np.abs(places[:, None] - bins)).clip(0).mean(axis=0))
-    return np.array(rows)
+    if not rows:
+        raise BadInput("the picture shows no whole object")
+    return np.array(rows, np.float32)
 
 
 def rank(
-    query: Table,
-    stored: Mapping[str, Table],
-    parameters: Sequence[str] = DEFAULT_PARAMETERS,
-    bins: int = DEFAULT_BINS,
-    metric: str = "bhattacharyya",
-) -> Ranking:
-    """The stored pictures that hold objects, by their mean distance over the parameters."""
-    if metric not in METRICS:
-        raise BadInput(f"the metric must be one of {', '.join(METRICS)}, not {metric!r}")
-    if not query:
-        raise BadInput("the query picture holds no whole object")
-    names = [name for name, table in stored.items() if table]
-    centers = bin_centers([stored[name] for name in names] or [query], parameters, bins)
-    own = histograms(query, parameters, centers)
-    others = np.reshape(
-        [histograms(stored[n], parameters, centers) for n in names], (-1, *own.shape)
-    )
-    distances = METRICS[metric](own, others).mean(axis=1)
-    order = np.argsort(distances, kind="stable")
-    matches = [PopulationMatch(names[i], float(distances[i])) for i in order]
-    return Ranking(matches, centers, own, others[order])
+    query: Array, stored: Mapping[str, Array], parameters: Sequence[str], comparison: Comparison
+) -> tuple[Array, Population, list[Population]]:
+    """The bins' centers, the query, and the stored pictures of least mean distance from it."""
+    columns = _checked_columns(comparison, [*parameters, *MEASURES])
+    names, tables = ["", *stored], [query, *stored.values()]
+    values = np.concatenate([table[:, columns] for table in tables])
+    counts = np.array([len(table) for table in tables])
+    # At quantiles of the stored objects, so that every bin is of use.
+    shares = np.linspace(0.02, 0.98, comparison.bins)
+    centers = np.quantile(values[len(query) :] if stored else values, shares, axis=0).T
+    shapes = histograms(values, counts, centers)
+    distances = METRICS[comparison.metric](shapes[0], shapes).mean(axis=1)
+    best = 1 + np.argsort(distances[1:], kind="stable")[: comparison.top]
+    matches = [Population(names[i], int(counts[i]), float(distances[i]), shapes[i]) for i in best]
+    return centers, Population("", len(query), 0.0, shapes[0]), matches
 
 
-def _column(table: Table, name: str) -> Array:
-    if name not in table:
-        raise BadInput(f"there is no parameter {name!r}; choose from {', '.join(table)}")
-    return table[name]
+def histograms(values: Array, counts: Array, centers: Array) -> Array:
+    """(pictures, parameters, bins), from all the pictures' rows in turn.
+
+    A value is shared between its two nearest bins, so that a small change in it is a small change.
+    """
+    bins = centers.shape[1]
+    firsts = np.repeat(np.arange(len(counts)) * bins, counts)
+    totals = []
+    for column, middles in zip(values.T, centers, strict=True):
+        places = np.interp(column, middles, np.arange(bins))
+        lower = np.minimum(places.astype(int), bins - 2)
+        below = np.bincount(firsts + lower, 1 - (places - lower), len(counts) * bins)
+        above = np.bincount(firsts + lower + 1, places - lower, len(counts) * bins)
+        totals.append((below + above).reshape(-1, bins))
+    return np.stack(totals, axis=1) / counts[:, None, None]
+
+
+def _checked_columns(comparison: Comparison, known: Sequence[str]) -> list[int]:
+    if comparison.metric not in METRICS:
+        raise BadInput(f"the metric must be one of {', '.join(METRICS)}, not {comparison.metric!r}")
+    if not 2 <= comparison.bins <= MAX_BINS:
+        raise BadInput(f"the number of bins must be from 2 to {MAX_BINS}, not {comparison.bins}")
+    if not 1 <= comparison.top <= MAX_TOP:
+        raise BadInput(f"ask for 1 to {MAX_TOP:,} matches, not {comparison.top}")
+    for name in comparison.parameters:
+        if name not in known:
+            raise BadInput(f"there is no parameter {name!r}; choose from {', '.join(known)}")
+    if not 0 < len(set(comparison.parameters)) == len(comparison.parameters):
+        raise BadInput("choose one or more parameters, each once")
+    return [known.index(name) for name in comparison.parameters]

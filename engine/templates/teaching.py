@@ -1,7 +1,7 @@
 """Trains the appearance network on crops of labelled pictures."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -16,38 +16,38 @@ _CROP, _BATCH, _RATE = 64, 4, 0.03
 _ZOOM, _GAIN, _TINT, _GRAIN = 0.45, 0.25, 0.12, 0.25  # how much crops vary
 
 
-def teach(
-    lessons: Sequence[Lesson],
-    scale: float,
-    steps: int,
-    rng: np.random.Generator,
-    progress: Callable[[float], None],
-) -> Appearance:
-    """Train on lessons that are already at the working `scale`."""
-    colored = any(np.ptp(each.pixels[::4, ::4], axis=2).mean() > 2 for each in lessons)
-    ranges = [appearance.levels(appearance.to_gray(each.pixels))[1] for each in lessons]
-    least_range = max(8.0, 0.5 * min(ranges))
-    sheets, reliefs = [], []
-    for lesson in lessons:
-        for pixels, labels, _ in (lesson, crowd(lesson, rng)):
-            inputs = appearance.network_inputs(pixels, colored, least_range)
-            sheets.append(_Sheet(inputs, labels, rng))
-        relief = appearance.relief(sheets[-2].inputs)
-        reliefs += [np.median(relief[box][mask]) for box, mask in object_masks(lesson.labels)]
+class Teacher:
+    """Takes lessons that are already at the working `scale`."""
 
-    layers = network.initial_layers(appearance.INPUTS, appearance.OUTPUTS, rng)
-    optimizer = network.Muon(layers)
-    for step in range(steps):
-        crops = [sheets[i].crop(colored, rng) for i in rng.integers(len(sheets), size=_BATCH)]
-        inputs, targets, weights = (np.stack(part) for part in zip(*crops, strict=True))
-        tape: list[Array] = []
-        slope = (appearance.sigmoid(network.forward(layers, inputs, tape)) - targets) * weights
-        rate = _RATE * min(1, (step + 1) / 20, 1.4 * (1 - step / steps))
-        optimizer.step(network.backward(layers, tape, slope), rate)
-        if step % 50 == 0:
-            progress(step / steps)
-    least_relief = 0.5 * float(np.percentile(reliefs, 1))
-    return Appearance(tuple(layers), scale, colored, least_range, least_relief)
+    def __init__(self, lessons: Sequence[Lesson], scale: float, rng: np.random.Generator) -> None:
+        colored = any(np.ptp(each.pixels[::4, ::4], axis=2).mean() > 2 for each in lessons)
+        ranges = [appearance.levels(appearance.to_gray(each.pixels))[1] for each in lessons]
+        least_range = max(8.0, 0.5 * min(ranges))
+        self._sheets, self._rng, reliefs = [], rng, []
+        for lesson in lessons:
+            for pixels, labels, _ in (lesson, crowd(lesson, rng)):
+                inputs = appearance.network_inputs(pixels, colored, least_range)
+                self._sheets.append(_Sheet(inputs, labels, rng))
+            relief = appearance.relief(self._sheets[-2].inputs)
+            reliefs += [np.median(relief[box][mask]) for box, mask in object_masks(lesson.labels)]
+        layers = network.initial_layers(appearance.INPUTS, appearance.OUTPUTS, rng)
+        least_relief = 0.5 * float(np.percentile(reliefs, 1))
+        self.appearance = Appearance(tuple(layers), scale, colored, least_range, least_relief)
+
+    def train(self, steps: int) -> Iterator[float]:
+        """Improve the appearance's layers in place, and now and then give the share done."""
+        layers, rng = self.appearance.layers, self._rng
+        optimizer = network.Muon(layers)
+        for step in range(steps):
+            if step % 50 == 0:
+                yield step / steps
+            picked = rng.integers(len(self._sheets), size=_BATCH)
+            crops = [self._sheets[i].crop(self.appearance.colored, rng) for i in picked]
+            inputs, targets, weights = (np.stack(part) for part in zip(*crops, strict=True))
+            tape: list[Array] = []
+            slope = (appearance.sigmoid(network.forward(layers, inputs, tape)) - targets) * weights
+            rate = _RATE * min(1, (step + 1) / 20, 1.4 * (1 - step / steps))
+            optimizer.step(network.backward(layers, tape, slope), rate)
 
 
 def check_agreement(learned: Appearance, lessons: Sequence[Lesson]) -> None:
@@ -59,7 +59,7 @@ def check_agreement(learned: Appearance, lessons: Sequence[Lesson]) -> None:
     found = {name: both / marked for name, (both, marked) in counts.items()}
     worst = min(found, key=found.__getitem__)
     if np.median(list(found.values())) > 0.7 and found[worst] < 0.3:
-        raise BadInput(f"the mask of {worst}: it does not line up with the objects in the picture")
+        raise BadInput(f"{worst}: the mask does not line up with the objects in its picture")
 
 
 class _Sheet:

@@ -1,0 +1,47 @@
+"""What the commands that go through sources share."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from shapestream.cli.terminal import complain
+from shapestream.client.sources import Capture, Source
+from shapestream.common.errors import BadInput
+
+if TYPE_CHECKING:
+    from shapestream.cli.overlay import Overlay
+
+
+class Failures:
+    """Reports bad inputs, so that none spoils another, and gives the exit status."""
+
+    status = 0
+
+    def note(self, message: object) -> None:
+        self.status = 1
+        complain(message)
+
+    def note_frame(self, source: Source, capture: Capture, error: object) -> None:
+        place = f", frame {capture.index}" if source.moving else ""
+        self.note(f"{capture.name}{place}: {error}")
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except BadInput as error:
+            self.note(error)
+
+
+def overlay_for(folder: Path | None, source: Source) -> AbstractContextManager["Overlay | None"]:
+    if folder is None:
+        return nullcontext()
+    from shapestream.cli.overlay import Overlay  # imports OpenCV
+
+    return Overlay(folder, source)
+
+
+def frame_name(source: Source, capture: Capture) -> str:
+    """A picture's stem, or a video's with the frame's number."""
+    return f"{source.stem}-{capture.index:06}" if source.moving else Path(capture.name).stem
