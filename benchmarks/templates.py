@@ -22,7 +22,7 @@ from shapestream.common.populations import Comparison
 from shapestream.common.templates import Census, label_image
 from shapestream.engine.readers import pictures
 from shapestream.engine.templates import lessons, pipeline, populations, silhouettes, tree, weighing
-from shapestream.engine.templates.appearance import one_thread
+from shapestream.engine.templates.appearance import one_thread, to_gray
 from shapestream.engine.templates.contrast import standing_out
 from shapestream.engine.templates.fitting import Fits, Fitter
 from shapestream.engine.templates.grouping import DEFAULT_WEIGHTS, Weights
@@ -36,13 +36,13 @@ SETS = ("blood", "nuclei", "worms", "leaves")
 
 
 class Unrefined(Fitter):
-    def fit(self, boundaries, rounds=0):
-        return super().fit(boundaries, rounds)
+    def fit(self, boundaries, thorough=False):
+        return super().fit(boundaries, 0, thorough)
 
 
 class Shapeless(Fitter):
-    def fit(self, boundaries, rounds=0):
-        fits = super().fit(boundaries, rounds)
+    def fit(self, boundaries, thorough=False):
+        fits = super().fit(boundaries, 0, thorough)
         return Fits(*fits[:2], np.ones(len(fits.poses)), np.zeros(len(fits.poses)))
 
 
@@ -69,6 +69,7 @@ def touching(folder):
         milliseconds = 1e3 * np.median([seconds for _, seconds in runs])
         return f"F1 {f1(truths, [label_image(c) for c, _ in runs]):.3f}, {milliseconds:.0f} ms"
 
+    pipeline.detect(test[0], [pipeline.learn("compiling", train[:1], steps=1)])
     template, seconds = timed(pipeline.learn, folder.name, train)
     report("learning", f"{seconds:.0f} s, {', '.join(template.parameter_names)}")
     report("learned with masks", score(template))
@@ -91,11 +92,11 @@ def contributions(template, labelled, test, truths):
 
     def without(label, **changes):
         found = []
-        for maps, true in zip(all_maps, truths, strict=True):
+        for maps, pixels in zip(all_maps, test, strict=True):
             grouping, objects = pipeline.find_objects(maps, replace(template, **changes))
-            size = true.shape[::-1]
-            specimens = measure_groups(template, grouping, objects, maps.foreground, size, None)
-            found.append(label_image(Census(tuple(specimens), size)))
+            gray = to_gray(pixels)
+            specimens = measure_groups(template, grouping, objects, maps.foreground, gray, None)
+            found.append(label_image(Census(tuple(specimens), gray.shape[::-1])))
         report(label, f"F1 {f1(truths, found):.3f}")
 
     merge, keep = template.weights
@@ -142,6 +143,15 @@ def fitting(fitter, labelled):
     nearest = np.linalg.norm(keys[:, None] - index.keys, axis=2).argmin(axis=1)
     report("cophenetic correlation", f"{index.cophenetic:.2f}")
     row("brute force", lambda: tree.cheapest(instances, describe()).costs)
+    row("tree, thorough", lambda: tree.search_thoroughly(index, instances, describe()).costs)
+    chosen, best = (
+        tree.search_thoroughly(index, instances, regions),
+        tree.cheapest(instances, regions),
+    )
+    report(
+        "  the very instance that brute force takes",
+        f"{np.mean(chosen.instances == best.instances):.1%}",
+    )
     untrained = index._replace(output=0 * index.output)
     for label, searched, leaves, length in (
         ("tree", index, tree.LEAVES, tree.SHORTLIST),
@@ -151,7 +161,10 @@ def fitting(fitter, labelled):
         settings = searched, leaves, length
         row(label, lambda s=settings: tree.search(s[0], instances, describe(), *s[1:]).costs)
         lists = tree.shortlists(searched, instances, regions, leaves, length)
-        report("  nearest instance found", f"{(lists == nearest[:, None]).any(axis=1).mean():.1%}")
+        report(
+            "  nearest key among those compared",
+            f"{(lists == nearest[:, None]).any(axis=1).mean():.1%}",
+        )
     row("tree and refinement", lambda: fitter.fit(boundaries).costs)
 
     # The simplex starts from the mean shape, laid on the region by its moments.
@@ -165,7 +178,7 @@ def fitting(fitter, labelled):
         bitmaps = np.ascontiguousarray(describe().bitmaps[:, :: -1 if mirrored else 1])
         return np.array([simplex(tuple(model), each, start, steps, budget) for each in bitmaps])
 
-    for budget in (50, 100, 200, 400, 800, 5000):
+    for budget in (100, 125, 150, 200, 300, 5000):
         row(f"simplex, at most {budget} evaluations", lambda budget=budget: downhill(budget))
 
 
@@ -203,14 +216,20 @@ def smears(folder):
     }
 
     def precision(**options):
-        hits = {kind: [] for kind in classes.values()}
+        hits = {kind: [] for kind in sorted(set(classes.values()), key=int)}
         for name, table in tables.items():
             others = {other: tables[other] for other in tables if other != name}
             best = populations.rank(table, others, template.parameter_names, Comparison(**options))[
                 2
             ]
-            hits[classes[name]] += [classes[match.name] == classes[name] for match in best]
-        return f"precision at 5: {np.mean([np.mean(each) for each in hits.values()]):.3f}"
+            hits[classes[name]].append(np.mean([classes[m.name] == classes[name] for m in best]))
+        # The default parameters were chosen on each class's first, third, ... pictures.
+        whole, rest = (
+            np.mean([np.mean(each[part]) for each in hits.values()])
+            for part in (np.s_[:], np.s_[1::2])
+        )
+        by_class = " ".join(f"{kind}:{np.mean(each):.2f}" for kind, each in hits.items())
+        return f"precision at 5: {whole:.3f}, held-out queries {rest:.3f}; {by_class}"
 
     for metric in populations.METRICS:
         report(metric, precision(metric=metric))

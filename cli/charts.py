@@ -19,7 +19,7 @@ _LINES, _PICTURES = 5, 24  # more would be unreadable
 
 def histograms(ranking: Ranking, query: str) -> Figure:
     """A panel a parameter: the query's as bars, and the best matches' as lines."""
-    figure, panels = _grid(len(ranking.parameters), 3, (3.8, 3.2))
+    figure, panels = _grid(len(ranking.parameters), 4, (3.4, 3.2))
     units = {
         "area": f" ({ranking.unit}²)",
         "length": f" ({ranking.unit})",

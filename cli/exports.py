@@ -15,7 +15,9 @@ from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
 from shapestream.common.templates import Census, label_image
 
-_COLUMNS = "source frame label template on_border x_px y_px area_px2 length_px width_px cost"
+_COLUMNS = (
+    "source frame label template on_border x_px y_px area_px2 length_px width_px roughness cost"
+)
 _IN_MM = ("area_mm2", "length_mm", "width_mm")
 _ENCODING = "utf-8-sig"  # without the mark, Excel misreads all but ASCII
 _STAMP = "Shapestream labels"
@@ -44,7 +46,14 @@ class Spreadsheet:
     def add(self, source: str, frame: int, census: Census) -> None:
         for label, found in enumerate(census.objects, 1):
             numbers = [
-                *(*found.center, found.area, found.length, found.width, found.cost),
+                *(
+                    *found.center,
+                    found.area,
+                    found.length,
+                    found.width,
+                    found.roughness,
+                    found.cost,
+                ),
                 *(getattr(found, name) for name in self._in_mm),
                 *(found.parameters.get(name) for name in self._parameters),
             ]

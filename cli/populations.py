@@ -89,8 +89,8 @@ def search(
     picture
         The query.
     parameter
-        What to compare: one of the template's parameters, or area, length, width or cost. May be
-        repeated.
+        What to compare: one of the template's parameters, or area, length, width, circularity,
+        roughness or cost. May be repeated. Default: stretch, area, circularity and roughness.
     bins
         How many bins each histogram has. Default: 6.
     metric

@@ -27,8 +27,8 @@ class PopulationEntry:
 class Comparison:
     """How to compare populations."""
 
-    parameters: Sequence[str] = ("stretch", "width", "cost")
-    """Any of the template's parameters, and area, length, width and cost."""
+    parameters: Sequence[str] = ("stretch", "area", "circularity", "roughness")
+    """Any of the template's parameters, and area, length, width, circularity, roughness, cost."""
     bins: int = 6
     metric: str = "bhattacharyya"
     """Or "chi-squared", or "intersection"."""

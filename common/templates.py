@@ -54,6 +54,8 @@ class Specimen:
     """Along the spine, however that curves."""
     width: float
     """At the widest, across the spine."""
+    roughness: float
+    """The mean distance of the edge from its own smoothed course, over the root of the area."""
     on_border: bool
     """Whether the picture's border cuts it, so that its measures are partly guessed."""
     area_mm2: float | None = None

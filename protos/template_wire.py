@@ -17,7 +17,7 @@ from shapestream.protos import wire
 from shapestream.protos.shapestream_pb2 import Points
 from shapestream.protos.wire import flat, optional, rows
 
-_PLAIN = ("template", "cost", "area", "length", "width", "on_border")
+_PLAIN = ("template", "cost", "area", "length", "width", "roughness", "on_border")
 _IN_MM = ("area_mm2", "length_mm", "width_mm")
 
 # Learning

@@ -421,6 +421,7 @@ class Specimen(_message.Message):
     AREA_MM2_FIELD_NUMBER: _builtins.int
     LENGTH_MM_FIELD_NUMBER: _builtins.int
     WIDTH_MM_FIELD_NUMBER: _builtins.int
+    ROUGHNESS_FIELD_NUMBER: _builtins.int
     template: _builtins.str
     """The template's name."""
     cost: _builtins.float
@@ -439,6 +440,8 @@ class Specimen(_message.Message):
     """Absent without a plane."""
     width_mm: _builtins.float
     """Absent without a plane."""
+    roughness: _builtins.float
+    """The mean distance of the edge from its own smoothed course, over the root of the area."""
     @_builtins.property
     def outline(self) -> _shapestream_pb2.Points:
         """In pixels: the whole object's, including what lies under a neighbor or beyond the border."""
@@ -471,10 +474,11 @@ class Specimen(_message.Message):
         area_mm2: _builtins.float | None = ...,
         length_mm: _builtins.float | None = ...,
         width_mm: _builtins.float | None = ...,
+        roughness: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_area_mm2", b"_area_mm2", "_length_mm", b"_length_mm", "_width_mm", b"_width_mm", "area_mm2", b"area_mm2", "length_mm", b"length_mm", "outline", b"outline", "width_mm", b"width_mm"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_area_mm2", b"_area_mm2", "_length_mm", b"_length_mm", "_width_mm", b"_width_mm", "area", b"area", "area_mm2", b"area_mm2", "center", b"center", "cost", b"cost", "length", b"length", "length_mm", b"length_mm", "on_border", b"on_border", "outline", b"outline", "parameters", b"parameters", "template", b"template", "visible", b"visible", "width", b"width", "width_mm", b"width_mm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_area_mm2", b"_area_mm2", "_length_mm", b"_length_mm", "_width_mm", b"_width_mm", "area", b"area", "area_mm2", b"area_mm2", "center", b"center", "cost", b"cost", "length", b"length", "length_mm", b"length_mm", "on_border", b"on_border", "outline", b"outline", "parameters", b"parameters", "roughness", b"roughness", "template", b"template", "visible", b"visible", "width", b"width", "width_mm", b"width_mm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__area_mm2: _TypeAlias = _typing.Literal["area_mm2"]  # noqa: Y015
     _WhichOneofArgType__area_mm2: _TypeAlias = _typing.Literal["_area_mm2", b"_area_mm2"]  # noqa: Y015
@@ -661,7 +665,9 @@ class SearchPopulationsRequest(_message.Message):
 
     @_builtins.property
     def parameters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Any of the template's, and area, length, width and cost. Empty: the defaults."""
+        """Any of the template's, and area, length, width, circularity, roughness and cost.
+        Empty: stretch, area, circularity and roughness.
+        """
 
     def __init__(
         self,

@@ -282,7 +282,7 @@ def test_the_population_commands(shapestream):
     figures = "--plot", "plot.svg", "--sheet", "sheet.png"
     output = shapestream("populations", "search", "cells", "query.png", "--json", *figures)[1]
     assert [each["name"] for each in json.loads(output)["matches"]] == ["long", "$round^$"]
-    assert "stretch" in Path("plot.svg").read_text() and cv2.imread("sheet.png").std() > 20
+    assert "circularity" in Path("plot.svg").read_text() and cv2.imread("sheet.png").std() > 20
     assert shapestream("populations", "remove", "cells", "long")[0] == 0
     assert json.loads(shapestream("populations", "list", "cells", "--json")[1])["unit"] == "px"
 

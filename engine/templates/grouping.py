@@ -68,6 +68,8 @@ DEFAULT_WEIGHTS = Weights(
     np.array([1.0, 0.5, 10.0, 0.5, 1.0, 1.0, 4.0, 4.0, 0.0, 3.0]),
     np.array([-1.0, 0.0, 4.0, 0.3, 1.5, 0.5, 1.0, 2.0, 0.0, 0.0]),
 )
+CONTRAST_WEIGHTS = DEFAULT_WEIGHTS._replace(keep=np.append(1.0, DEFAULT_WEIGHTS.keep[1:]))
+"""Contrast alone is less sure of a true object than a trained network is, so more is kept."""
 
 
 class Pairs(NamedTuple):

@@ -10,6 +10,7 @@ from shapestream.common.plane import Plane
 from shapestream.common.templates import Specimen
 from shapestream.engine.templates import warps
 from shapestream.engine.templates.grouping import Grouping
+from shapestream.engine.templates.roughness import roughness
 from shapestream.engine.templates.template import Template
 from shapestream.engine.templates.warps import Boundaries, ShapeModel
 
@@ -24,15 +25,15 @@ def measure_groups(
     grouping: Grouping,
     groups: Array,
     foreground: Array,
-    size: tuple[int, int],
+    gray: Array,
     plane: Plane | None,
 ) -> list[Specimen]:
-    """`foreground` is at the working scale, and `size` is the picture's width and height."""
+    """`foreground` is at the working scale, and `gray` is the picture at its own."""
     if not len(groups):
         return []
-    model = template.fitter.model
+    model, size = template.fitter.model, (gray.shape[1], gray.shape[0])
     boundaries = grouping.boundaries(np.column_stack([groups, groups]))
-    fits = template.fitter.fit(boundaries)
+    fits = template.fitter.fit_lengthwise(boundaries)
     costs, parameters, poses = fits.costs, fits.parameters, fits.poses
     warps.refine(model, boundaries, parameters, poses, _ROUNDS, _HIDDEN)
     # The model supplies what is hidden; where the edge is seen, the outline moves onto it.
@@ -52,6 +53,7 @@ def measure_groups(
     if plane is not None:
         columns.append(_measures(*(cv2.perspectiveTransform(p, plane.matrix) for p in lines)))
     measures = np.hstack(columns).tolist()
+    ragged = roughness(gray, lines[0], columns[0][:, 0]).tolist()
     centers = _centroids(lines[0]).tolist()
     visible = _visible_rings(grouping.labels(groups), boundaries, foreground, size)
     cut = grouping.on_border(groups).tolist()
@@ -63,6 +65,7 @@ def measure_groups(
             dict(zip(model.names, parameters[i].tolist(), strict=True)),
             float(costs[i]),
             tuple(centers[i]),
+            roughness=ragged[i],
             on_border=cut[i],
             **dict(zip(_MEASURES, measures[i], strict=False)),
         )

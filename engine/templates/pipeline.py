@@ -12,10 +12,10 @@ from shapestream.common.plane import Plane
 from shapestream.common.templates import Census, Specimen
 from shapestream.engine.readers import pictures
 from shapestream.engine.templates import lessons, loners, masks, shape_learning, teaching, weighing
-from shapestream.engine.templates.appearance import Maps, one_thread
+from shapestream.engine.templates.appearance import Maps, one_thread, to_gray
 from shapestream.engine.templates.contrast import contrast_maps
 from shapestream.engine.templates.fitting import Fitter
-from shapestream.engine.templates.grouping import ANY_SIZE, DEFAULT_WEIGHTS, Grouping, Sizes
+from shapestream.engine.templates.grouping import ANY_SIZE, CONTRAST_WEIGHTS, Grouping, Sizes
 from shapestream.engine.templates.lessons import Lesson
 from shapestream.engine.templates.measuring import measure_groups, settle_rivals
 from shapestream.engine.templates.regions import AREA, Regions, oversegment, regions_of
@@ -79,12 +79,13 @@ def learn_outline(name: str, outline: Array, seed: int = 0) -> Template:
         raise BadInput("the outline encloses next to no area")
     with one_thread():
         fitter = _fitter([points], np.random.default_rng(seed))
-    return Template(name, fitter, DEFAULT_WEIGHTS, None, None, 1)
+    return Template(name, fitter, CONTRAST_WEIGHTS, None, None, 1)
 
 
 def detect(picture: Picture, templates: Sequence[Template], plane: Plane | None = None) -> Census:
     """Separate and measure the objects. Where templates compete, the better fit wins."""
     pixels, size = _load(picture, plane)
+    gray = to_gray(pixels)
     rivals: list[tuple[float, Specimen]] = []
     with one_thread():
         for template in templates:
@@ -92,7 +93,7 @@ def detect(picture: Picture, templates: Sequence[Template], plane: Plane | None 
                 template.appearance.maps(pixels) if template.appearance else contrast_maps(pixels)
             )
             grouping, objects = find_objects(maps, template)
-            found = measure_groups(template, grouping, objects, maps.foreground, size, plane)
+            found = measure_groups(template, grouping, objects, maps.foreground, gray, plane)
             rivals += zip(grouping.rivalry(objects), found, strict=True)
     specimens = settle_rivals(rivals, size) if len(templates) > 1 else [s for _, s in rivals]
     return Census(tuple(specimens), size)
@@ -114,9 +115,7 @@ def measure(mask: Picture, template: Template, plane: Plane | None = None) -> Ce
     size = _checked_size(labels, plane)
     regions, foreground = regions_of(labels)
     grouping = Grouping(regions, template.fitter, ANY_SIZE)
-    found: list[Specimen] = measure_groups(
-        template, grouping, grouping.groups, foreground, size, plane
-    )
+    found = measure_groups(template, grouping, grouping.groups, foreground, foreground, plane)
     return Census(tuple(found), size)
 
 

@@ -12,7 +12,7 @@ from shapestream.common.errors import BadInput
 from shapestream.common.populations import MAX_BINS, MAX_TOP, Comparison, Population
 from shapestream.common.templates import Specimen
 
-MEASURES = ("area", "length", "width", "cost")
+MEASURES = ("area", "length", "width", "circularity", "roughness", "cost")
 
 METRICS: dict[str, Callable[[Array, Array], Array]] = {
     "bhattacharyya": lambda p, q: np.sqrt((1 - np.sqrt(p * q).sum(axis=-1)).clip(0)),
@@ -25,13 +25,25 @@ METRICS: dict[str, Callable[[Array, Array], Array]] = {
 def tabulate(specimens: Sequence[Specimen]) -> Array:
     """Sizes are in mm where known. Objects that the border cuts are left out."""
     rows = [
-        [*each.parameters.values(), *each.sizes, each.cost]
+        [
+            *each.parameters.values(),
+            *each.sizes,
+            _circularity(each),
+            each.roughness,
+            each.cost,
+        ]
         for each in specimens
         if not each.on_border
     ]
     if not rows:
         raise BadInput("the picture shows no whole object")
     return np.array(rows, np.float32)
+
+
+def _circularity(found: Specimen) -> float:
+    """1 for a disc."""
+    perimeter = np.hypot(*(found.outline - np.roll(found.outline, 1, axis=0)).T).sum()
+    return 4 * np.pi * found.area / perimeter**2
 
 
 def rank(

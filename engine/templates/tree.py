@@ -11,8 +11,9 @@ from shapestream.engine.kernel import kernel
 from shapestream.engine.templates.instances import Instances
 from shapestream.engine.templates.silhouettes import GRID, Silhouettes
 
-LEAVES, SHORTLIST = 16, 96
+LEAVES, SHORTLIST = 8, 128
 """How many leaves a search visits, and how many of their instances get an exact cost."""
+_UNFAMILIAR = 1.5  # a region that fits worse is unlike all that the networks were trained on
 
 
 class Tree(NamedTuple):
@@ -52,6 +53,16 @@ def search(
 ) -> Found:
     """The instance that fits each region best, of those that the tree leads to."""
     return cheapest(instances, regions, shortlists(tree, instances, regions, leaves, shortlist))
+
+
+def search_thoroughly(tree: Tree, instances: Instances, regions: Silhouettes) -> Found:
+    """As `search`, but regions that the tree fits badly are compared with every instance."""
+    found = search(tree, instances, regions)
+    odd = found.costs > _UNFAMILIAR
+    found.instances[odd], found.costs[odd] = cheapest(
+        instances, Silhouettes(*(part[odd] for part in regions))
+    )
+    return found
 
 
 def shortlists(
