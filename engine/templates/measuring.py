@@ -77,14 +77,16 @@ def _axes(model: ShapeModel, parameters: Array, misses: Array) -> tuple[Array, A
     """Each object's spine from tip to tip, and a line across it that is as long as it is wide."""
     straight = model._replace(turns=np.zeros_like(model.turns)).outlines(parameters)
     straight += misses[..., None] * warps.normals(straight)
-    low, high = straight.min(axis=1), straight.max(axis=1)
-    shares = np.linspace(0, 1, _SPINE)
-    angles = cv2.resize(parameters @ model.turns, (_SPINE - 1, len(parameters)))
-    links = np.stack([np.cos(angles), np.sin(angles)], axis=-1) * np.diff(shares)[:, None]
-    spines = np.pad(links.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
-    spines = (spines - spines[:, [_SPINE // 2]]) * (high - low)[:, None, :1]
-    across = np.stack([low, high], axis=1) * (0, 1)
-    return spines, across
+    # Shear tilts a roundish body's long axis away from its spine.
+    offsets = (straight - _centroids(straight)[:, None]) @ (1, 1j)
+    tilts = np.angle((offsets**2 * np.abs(_fan(straight))).sum(axis=1, keepdims=True)) / 2
+    upright = offsets * np.exp(-1j * tilts)
+    length, width = (np.ptp(side, axis=1)[:, None] for side in (upright.real, upright.imag))
+    angles = tilts + cv2.resize(parameters @ model.turns, (_SPINE - 1, len(parameters)))
+    spines = np.pad(np.exp(1j * angles).cumsum(axis=1), ((0, 0), (1, 0))) * length / (_SPINE - 1)
+    spines -= spines[:, [_SPINE // 2]]
+    across = 1j * np.exp(1j * tilts) * width * (-0.5, 0.5)
+    return np.dstack([spines.real, spines.imag]), np.dstack([across.real, across.imag])
 
 
 def _measures(outlines: Array, spines: Array, across: Array) -> Array:
