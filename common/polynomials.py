@@ -11,6 +11,8 @@ from shapestream.common.errors import BadInput
 
 MAX_DEGREE = 18
 _CHUNK = 4096
+_LEVEL = 1e-9
+"""A slope that is only rounding error. That of a distance is 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,11 @@ class Polynomial:
         return self._evaluate(np.stack(slopes, axis=-1), points) @ self.frame[:, :-1]
 
     def distance(self, points: Array) -> Array:
-        """How far points lie from the zero set, to first order."""
+        """How far points lie from the zero set, to first order; at most the box's length."""
         slope = np.linalg.norm(self.gradient(points), axis=-1)
-        return np.abs(self(points)) / np.maximum(slope, 1e-12)
+        length = 2 / np.linalg.norm(self.frame[:, :-1], -2)
+        apart = np.abs(self(points)) / slope.clip(_LEVEL)
+        return np.where(slope > _LEVEL, apart.clip(max=length), length)
 
     def transformed(self, pose: Array) -> "Polynomial":
         """The polynomial of the data moved by an affine pose, (dimension, dimension + 1).

@@ -37,7 +37,8 @@ def affine_invariants(polynomial: Polynomial) -> Array:
     degree = polynomial.degree
     if degree < 3:
         raise BadInput("affine invariants need degree 3 or more: all ellipses are affinely equal")
-    norms, degrees = _norms(_centered(_rounded(_about_its_box(polynomial)[0])).monomials())
+    boxed = polynomial.transformed(polynomial.frame)
+    norms, degrees = _norms(_centered(_rounded(boxed)).monomials())
     # The unit of length is the one at which the lower forms together weigh as much as the leading.
     shares, drops = norms[1:] / norms[0], degree - degrees[1:]
     lower = (drops > 0) & (np.diff(degrees) < 0)

@@ -46,26 +46,26 @@ def _read_mesh(kind: str, data: bytes) -> Mesh | Cloud:
     try:
         # Loaded from memory, a file cannot make trimesh open another that it names.
         scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True)
-        parts = [
-            (scene.geometry[name], pose)
-            for pose, name in map(scene.graph.get, scene.graph.nodes_geometry)
-        ]
+        parts, size = [], 0
+        for pose, name in map(scene.graph.get, scene.graph.nodes_geometry):
+            part = scene.geometry[name]
+            parts.append((part.vertices @ pose[:3, :3].T + pose[:3, 3], getattr(part, "faces", ())))
+            size += max(map(len, parts[-1]))
+            if size > MAX_FACES:  # a small scene can repeat one part many times
+                break
     except Exception as error:  # each loader fails in its own way
         raise BadInput(f"the file is not valid {kind.upper()}, or is cut short") from error
-    meshes = [(part, pose) for part, pose in parts if len(getattr(part, "faces", ()))]
-    if (
-        sum(len(part.faces) if meshes else len(part.vertices) for part, _ in meshes or parts)
-        > MAX_FACES
-    ):
+    if size > MAX_FACES:
         raise BadInput(f"the file has more than {MAX_FACES:,} faces or points")
-    vertices = [part.vertices @ pose[:3, :3].T + pose[:3, 3] for part, pose in meshes or parts]
+    meshes = [part for part in parts if len(part[1])]
+    vertices = [points for points, _ in meshes or parts]
     if not sum(map(len, vertices)):
         raise BadInput(f"the mesh is empty, or the file is not valid {kind.upper()}")
     if not meshes:
         points = np.concatenate(vertices)
         return Cloud(points[np.isfinite(points).all(axis=1)])  # scanners mark misses with NaN
     starts = np.cumsum([0, *map(len, vertices)])
-    faces = [part.faces + start for (part, _), start in zip(meshes, starts, strict=False)]
+    faces = [each + start for (_, each), start in zip(meshes, starts, strict=False)]
     return Mesh(np.concatenate(vertices), np.concatenate(faces))
 
 

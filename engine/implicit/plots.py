@@ -67,7 +67,7 @@ class _Canvas:
                 line = [self._fixed(curve.points)]
                 cv2.polylines(self.pixels, line, curve.closed, color, 2, cv2.LINE_AA, _SHIFT)
             return
-        mesh = zero_surface(fit.polynomial, fit.points, min(max(len(self.pixels) // 8, 16), 96))
+        mesh = zero_surface(fit.polynomial, fit.points, 48 if fit.polynomial.degree < 8 else 96)
         seen = mesh.vertices[mesh.faces] @ self._view.T
         normals = np.cross(seen[:, 1] - seen[:, 0], seen[:, 2] - seen[:, 0])
         light = np.abs(normals[:, 2]) / np.linalg.norm(normals, axis=1).clip(1e-300)

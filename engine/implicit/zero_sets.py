@@ -53,10 +53,11 @@ def zero_surface(polynomial: Polynomial, near: Array | None = None, resolution: 
         raise BadInput("the polynomial is nowhere zero around its data")
     vertices, faces, *_ = marching_cubes(values / np.median(np.abs(values)), 0)
     vertices = _placed(polynomial, ticks, vertices)
-    edges = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
-    graph = coo_array((np.ones(faces.size), edges), (len(vertices),) * 2)
-    _, pieces = csgraph.connected_components(graph, directed=False)
-    faces = faces[_belonging(vertices, pieces, near)[faces].all(axis=1)]
+    for _ in range(2):  # trimming cuts scraps loose, and the second round drops them
+        edges = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+        graph = coo_array((np.ones(faces.size), edges), (len(vertices),) * 2)
+        _, pieces = csgraph.connected_components(graph, directed=False)
+        faces = faces[_belonging(vertices, pieces, near)[faces].all(axis=1)]
     used, faces = np.unique(faces, return_inverse=True)
     mirrored = np.linalg.det(polynomial.frame[:, :-1]) < 0
     return Mesh(vertices[used], faces.reshape(-1, 3)[:, :: -1 if mirrored else 1])
