@@ -30,7 +30,9 @@ def start(role: type, count: int, *arguments: object) -> list[Any]:
         max_task_retries=1,
         enable_task_events=False,
     )
-    return [options.remote(*arguments) for _ in range(count)]
+    # Given other actors' handles unpacked, Ray would warn that a restart may not find them.
+    call = [pack(*arguments)] if arguments else []
+    return [options.remote(*call) for _ in range(count)]
 
 
 class Team:

@@ -92,9 +92,9 @@ class IndexShard(Role):
 class Aggregator(Role):
     """Accumulates a frame's votes across shards. A stream's state comes and goes with the call."""
 
-    def __init__(self, fitters: Sequence[Any], shards: Sequence[Any]) -> None:
+    def __init__(self, call: bytes) -> None:
         super().__init__()
-        self._stages = ActorStages(fitters, shards)
+        self._stages = ActorStages(*unpack(call))
 
     def answer(self, call: bytes) -> bytes:
         stream, frame = unpack(call)

@@ -21,7 +21,8 @@ from shapestream.engine.templates.workbench import Workbench
 
 
 class TemplateFitter:
-    def __init__(self, shards: Sequence[Any]) -> None:
+    def __init__(self, call: bytes) -> None:
+        (shards,) = unpack(call)
         cv2.setNumThreads(1)
         self._bench = Workbench(lambda key: gather([_home(key, shards).template.remote(key)])[0])
 

@@ -35,7 +35,8 @@ def histograms(ranking: Ranking, query: str) -> Figure:
             ),
         ]
         ticks = places[:: 1 + (len(places) - 1) // 6]
-        panel.set_xticks(ticks, [f"{ranking.centers[row, tick]:.3g}" for tick in ticks], fontsize=8)
+        values = [f"{float(f'{ranking.centers[row, tick]:.3g}'):g}" for tick in ticks]
+        panel.set_xticks(ticks, values, fontsize=8, rotation=35, ha="right", rotation_mode="anchor")
         panel.set(xlabel=name + units.get(name, ""), ylabel="share of objects")
         panel.spines[["top", "right"]].set_visible(False)
     labels = [f"{_text(query)} (query)", *(f"{_text(m.name)} ({m.distance:.3f})" for m in matches)]

@@ -43,6 +43,12 @@ class Course:
     """How long the appearance model trains."""
     replace: bool = False
 
+    def __post_init__(self) -> None:
+        if self.examples and self.outline is not None:
+            raise BadInput("learn from pictures or from an outline, not both")
+        if not 1 <= self.steps <= MAX_STEPS:
+            raise BadInput(f"the steps must be from 1 to {MAX_STEPS:,}, not {self.steps}")
+
 
 class Progress(NamedTuple):
     stage: str
@@ -58,7 +64,7 @@ class Allowance:
 
     def admit(self, example: Example) -> Example:
         self._count += 1
-        self._bytes += sum(size_of(upload) for upload in example if upload)
+        self._bytes += sum(len(upload.name) + size_of(upload) for upload in example if upload)
         if self._count > MAX_EXAMPLES or self._bytes > MAX_EXAMPLE_BYTES:
             raise BadInput(
                 f"a template is learned from at most {MAX_EXAMPLES:,} pictures, of"

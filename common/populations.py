@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from shapestream.common.arrays import Array
 from shapestream.common.catalog import Status
+from shapestream.common.errors import BadInput
 from shapestream.common.frames import FrameLike
 from shapestream.common.plane import Plane
 
@@ -34,6 +35,14 @@ class Comparison:
     """Or "chi-squared", or "intersection"."""
     top: int = 5
     thumbnails: bool = False
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.bins <= MAX_BINS:
+            raise BadInput(f"the number of bins must be from 2 to {MAX_BINS}, not {self.bins}")
+        if not 1 <= self.top <= MAX_TOP:
+            raise BadInput(f"ask for 1 to {MAX_TOP:,} matches, not {self.top}")
+        if not 0 < len(set(self.parameters)) == len(self.parameters):
+            raise BadInput("choose one or more parameters, each once")
 
 
 @dataclass(frozen=True, eq=False)

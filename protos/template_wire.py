@@ -12,6 +12,7 @@ from shapestream.common.lessons import DEFAULT_STEPS, Course, Example, Progress
 from shapestream.common.plane import Plane
 from shapestream.common.populations import Comparison, Population, PopulationEntry, Ranking
 from shapestream.common.templates import Census, DetectOptions, Specimen, TemplateEntry
+from shapestream.common.uploads import check_name
 from shapestream.protos import templates_pb2 as pb
 from shapestream.protos import wire
 from shapestream.protos.shapestream_pb2 import Points
@@ -127,6 +128,7 @@ def _decode_specimen(found: pb.Specimen) -> Specimen:
 def encode_addition(
     template: str, name: str, picture: FrameLike, plane: Plane | None, replace: bool
 ) -> pb.AddPopulationRequest:
+    check_name(name)
     return pb.AddPopulationRequest(name=name, replace=replace, **_subject(template, picture, plane))
 
 

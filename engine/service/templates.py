@@ -14,7 +14,7 @@ from shapestream.common.detector import Templates
 from shapestream.common.errors import BadInput, CatalogError
 from shapestream.common.frames import Outgoing
 from shapestream.common.inputs import ContourBatch, Frame, Picture
-from shapestream.common.lessons import MAX_STEPS, Course, Progress
+from shapestream.common.lessons import Course, Progress
 from shapestream.common.plane import Plane
 from shapestream.common.shapes import Shape
 from shapestream.common.templates import MAX_RIVALS, Census, DetectOptions, TemplateEntry
@@ -59,10 +59,6 @@ class TemplateService(Templates):
 
     def study(self, course: Course) -> Iterator[Progress | TemplateEntry]:
         course = replace(course, name=checked_id(course.name))
-        if course.examples and course.outline is not None:
-            raise BadInput("learn from pictures or from an outline, not both")
-        if not 1 <= course.steps <= MAX_STEPS:
-            raise BadInput(f"the steps must be from 1 to {MAX_STEPS:,}, not {course.steps}")
         digest = _digest(course)
         if not self.store.holds(course.name, digest, course.replace) or course.replace:
             for step in self.workers.learn(course):

@@ -9,7 +9,7 @@ import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
-from shapestream.common.populations import MAX_BINS, MAX_TOP, Comparison, Population
+from shapestream.common.populations import Comparison, Population
 from shapestream.common.templates import Specimen
 
 MEASURES = ("area", "length", "width", "circularity", "roughness", "cost")
@@ -84,13 +84,7 @@ def histograms(values: Array, counts: Array, centers: Array) -> Array:
 def _checked_columns(comparison: Comparison, known: Sequence[str]) -> list[int]:
     if comparison.metric not in METRICS:
         raise BadInput(f"the metric must be one of {', '.join(METRICS)}, not {comparison.metric!r}")
-    if not 2 <= comparison.bins <= MAX_BINS:
-        raise BadInput(f"the number of bins must be from 2 to {MAX_BINS}, not {comparison.bins}")
-    if not 1 <= comparison.top <= MAX_TOP:
-        raise BadInput(f"ask for 1 to {MAX_TOP:,} matches, not {comparison.top}")
     for name in comparison.parameters:
         if name not in known:
             raise BadInput(f"there is no parameter {name!r}; choose from {', '.join(known)}")
-    if not 0 < len(set(comparison.parameters)) == len(comparison.parameters):
-        raise BadInput("choose one or more parameters, each once")
     return [known.index(name) for name in comparison.parameters]
