@@ -1,13 +1,13 @@
-"""The one way that hot loops are compiled.
+"""The one way that hot loops are compiled."""
 
-Numba's cache notices changes only in a kernel's own file, so a kernel calls none from another file,
-except the linear algebra in `cholesky.py`, which has no reason to change.
-"""
-
+import zlib
 from collections.abc import Callable
-from typing import TypeVar
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -17,9 +17,31 @@ _OPTIONS = {"fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"}, "error_mo
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and release the GIL while running."""
+    # Numba's cache notices changes in a kernel's own file alone, but it files kernels by name.
+    function.__qualname__ += f"_{_imports_digest(function):x}"
     return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
+def step(function: Function) -> Function:
+    """A part of a kernel, for kernels alone to call. It must allocate nothing."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
 def inlined(function: Function) -> Function:
-    """A small step of an inner loop, for kernels alone to call. It must allocate nothing."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    """A `step` so small that it belongs inside its caller's loop."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function)
+
+
+def _imports_digest(function: Any) -> int:
+    """Changes with any file from which the function's module imports compiled code by name."""
+    imported = {
+        value.py_func.__code__.co_filename: value.py_func
+        for value in function.__globals__.values()
+        if is_jitted(value) and value.py_func.__module__ != function.__module__
+    }
+    return sum(_file_digest(file) + _imports_digest(other) for file, other in imported.items())
+
+
+@cache
+def _file_digest(file: str) -> int:
+    return zlib.crc32(Path(file).read_bytes())

@@ -92,7 +92,7 @@ class Stream:
         look, others = stages.fit(first_look, picture, self._plane, self._reading, not following)
         searches = {look.reading: (yield from self._begin(look.view, look.wholes, stages))}
         first = searches[look.reading]
-        if others and (first.busy() or not (first.named or first.unknown())):
+        if others and (first.busy() or not (first.settled or first.unknown())):
             looks, on_sheet = stages.fit(second_looks, picture, self._plane, others)
             for look in looks:
                 searches[look.reading] = yield from self._begin(look.view, look.wholes, stages)
@@ -101,7 +101,7 @@ class Stream:
         # With nothing to choose between them, a careful reading is the better guess.
         order = sorted(searches, key=lambda k: (-choose.promise(searches[k]), k < 0, abs(k)))
         lead, *rest = (searches[reading] for reading in order)
-        rest = rest if max(order) >= 0 else []  # a picture and its inverse exclude each other
+        rest = [search for search in rest if search.view.rough]  # a plain one is right or useless
         self._reading = order[0]
         yield from lead.run()
         for search in rest:
@@ -158,7 +158,7 @@ def _second_opinion(search: Search, so_far: Sequence[Finding]) -> Iterator[Searc
 
 
 def _rankings(search: Search, stages: Stages) -> tuple[Detection, ...]:
-    findings = search.named + search.unknown()
-    candidates = [report.verified_candidates(finding) for finding in search.named]
+    findings = search.settled + search.unknown()
+    candidates = [report.verified_candidates(finding) for finding in search.settled]
     candidates += report.voted_candidates(search.tallies(), stages)
     return tuple(report.ranking(c, f.rings()[0]) for c, f in zip(candidates, findings, strict=True))

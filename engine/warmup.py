@@ -1,6 +1,7 @@
 """Load every kernel before the first frame needs it, compiling those that are not yet cached."""
 
 import logging
+from functools import cache
 
 import cv2
 import numpy as np
@@ -28,16 +29,22 @@ class _SaysSo(event.Listener):
         pass
 
 
+@cache
+def announce_compiling() -> None:
+    """From now on, say so if a kernel has to be compiled."""
+    event.register("numba:compile", _SaysSo())
+
+
 def warm_up() -> None:
-    """Enroll two drawn parts, and look for them in a frame that takes every round of the search."""
+    """Enroll a drawn part, and look for it in a photo that takes every round of the search."""
+    announce_compiling()
     part = np.zeros((160, 160), np.uint8)
     cv2.fillPoly(part, [np.array([[20, 20], [140, 30], [120, 90], [70, 80], [40, 140]])], 255)
     cv2.circle(part, (50, 50), 12, 0, -1)
+    [shape] = read_photo("part", part, ReadOptions())
+    shard = Shard()
+    shard.add(Segment.build([(1, shape), (2, shape)]))
     frame = np.hstack([part, part[::-1]])
-    frame[110:, :160] = 0
-    with event.install_listener("numba:compile", _SaysSo()):
-        [shape] = read_photo("part", part, ReadOptions())
-        shard = Shard()
-        shard.add(Segment.build([(1, shape), (2, shape)]))
-        cv2.circle(frame, (120, 135), 20, 255, -1)
-        list(Stream(RecognizeOptions()).recognize(frame, LocalStages(shard)))
+    frame[:50] //= 2
+    cv2.circle(frame, (120, 135), 20, 255, -1)
+    list(Stream(RecognizeOptions()).recognize(frame, LocalStages(shard)))

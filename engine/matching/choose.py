@@ -15,7 +15,7 @@ _LEAD = 0.5  # log odds
 
 def promise(search: Search) -> float:
     """How much of the catalog a reading shows, so far."""
-    verdicts = (finding.verdict for finding in [*search.named, *search.unknown()])
+    verdicts = (finding.verdict for finding in [*search.settled, *search.unknown()])
     return sum(max(verdict.support + 3, 0) for verdict in verdicts)
 
 
@@ -36,8 +36,8 @@ def overlaps(these: Sequence[Finding], those: Sequence[Finding]) -> Array:
 def merged(searches: Sequence[Search]) -> list[Finding]:
     """Each object as the reading that explains it best has it. The first supplies the unknowns."""
     if len(searches) == 1:
-        return searches[0].named + searches[0].unknown()
-    named = [finding for search in searches for finding in search.named]
+        return searches[0].settled + searches[0].unknown()
+    named = [finding for search in searches for finding in search.settled]
     named.sort(key=lambda finding: -finding.verdict.support)
     same = overlaps(named, named)
     chosen: dict[int, Finding] = {}
@@ -59,7 +59,7 @@ def merged(searches: Sequence[Search]) -> list[Finding]:
 def _challenged(winner: Finding, loser: Finding) -> Finding:
     """Two readings that name different shapes about equally well have named neither."""
     verdict, rival = winner.verdict, loser.verdict.ranked[0].model.id
-    if rival in (verdict.ranked[0].model.id, *verdict.alike):
+    if verdict.doubt or rival in (verdict.ranked[0].model.id, *verdict.alike):
         return winner
     if verdict.support - loser.verdict.support > _LEAD:
         return winner

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import kernel
-from shapestream.engine.matching.odds import exact_odds, rough_odds
+from shapestream.engine.matching.coincide import coincide
+from shapestream.engine.matching.odds import closeness, exact_odds, rough_odds
 from shapestream.engine.matching.verify import Match
-from shapestream.engine.outlines.view import View, mapped
+from shapestream.engine.outlines.view import View
 
 SMALLEST = 16.0
 """Pixels. A smaller blob has no shape to speak of."""
+
+TIED = "several enrolled shapes fit what is in view"
 
 
 class Verdict(NamedTuple):
@@ -41,17 +43,18 @@ class _Bar(NamedTuple):
     """Over any different answer."""
     tie: float
     """Shapes with one outline and less than this between them cannot be told apart."""
+    lead_worth: float = 0
+    """How much of a lead makes up for odds that fall short."""
 
 
 _EXACT = _Bar(exact=True, odds=0, lead=0.3, tie=0.7)
-_IN_A_PHOTO = _Bar(exact=False, odds=-0.7, lead=0.7, tie=2.5)
+_IN_A_PHOTO = _Bar(exact=False, odds=0, lead=0.7, tie=2.5, lead_worth=0.4)
 _INEXACT = _Bar(exact=False, odds=1, lead=2, tie=1)  # clean outlines should have fitted better
 _TRACK_BONUS = 3
-_CLEAR_LEAD = 3
+_CLEAR_LEAD = 5
 
 
 class _Scored(NamedTuple):
-    rank: float
     odds: float
     explained: float
     match: Match
@@ -71,25 +74,19 @@ def decide(matches: Sequence[Match], view: View, blob: int, followed: bool = Fal
     verdicts = []
     for bar in (_IN_A_PHOTO, _EXACT) if view.rough else (_EXACT, _INEXACT):
         scored = [_scored(*pair, size, bar) for pair in zip(matches, shares, strict=True)]
-        scored.sort(key=lambda each: (each.match.wrong_size, -each.rank, each.match.number))
-        verdicts.append(
-            _judged(scored, lengths, bar._replace(odds=bar.odds - _TRACK_BONUS * followed))
-        )
+        scored.sort(key=lambda each: (each.match.wrong_size, -each.odds, each.match.number))
+        lowered = bar._replace(odds=bar.odds - _TRACK_BONUS) if followed else bar
+        verdicts.append(_judged(scored, lengths, size, lowered))
         if not verdicts[-1].doubt:
             return verdicts[-1]
-    return max(verdicts, key=lambda verdict: verdict.support)
+    return max(verdicts, key=lambda verdict: (verdict.doubt == TIED, verdict.support))
 
 
 def _scored(match: Match, explained: float, size: float, bar: _Bar) -> _Scored:
-    if not bar.exact:
-        odds = rough_odds(match, explained)
-        return _Scored(odds, odds, explained, match)
-    # The odds level off as evidence abounds. Merit does not, so one small hole still decides.
-    odds = exact_odds(match, explained, size)
-    return _Scored(odds + match.merit * explained**4, odds, explained, match)
+    return _Scored((exact_odds if bar.exact else rough_odds)(match, explained, size), explained, match)
 
 
-def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
+def _judged(scored: Sequence[_Scored], lengths: Array, size: float, bar: _Bar) -> Verdict:
     first, *others = scored
     claimed = lengths * first.match.seen
     least = 0.4 * float(claimed.sum())
@@ -97,7 +94,7 @@ def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
 
     lead, ties = math.inf, [first]
     for rival in rivals:
-        behind = first.rank - rival.rank
+        behind = first.odds - rival.odds
         if rival.match.wrong_size or behind >= _CLEAR_LEAD:
             break
         same_shape = not bar.exact and rival.match.number == first.match.number
@@ -115,48 +112,31 @@ def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
     alike = [each for each in ties if each.match.mirrored == match.mirrored]
 
     doubt = None
-    if first.odds < bar.odds:
+    if first.odds + bar.lead_worth * min(lead, _CLEAR_LEAD) < bar.odds:
         poor = match.visible > 0.5 or best.explained < 0.5
         doubt = "no enrolled shape fits it well" if poor else "too little of it is in view"
     elif match.wrong_size:
         doubt = f"it has the outline of {match.model.id}, but not the size"
     elif lead < bar.lead:
-        doubt = "several enrolled shapes fit what is in view"
-        alike += [each for each in rivals if first.rank - each.rank < bar.lead]
+        doubt = TIED
+        alike += [each for each in rivals if first.odds - each.odds < bar.lead]
     # Under a free pose many shapes look alike, and the right one may not have had its trial yet.
     plain = bar.exact and min(match.visible, best.explained) > 0.97 and match.squeeze > 0.99
-    decisive = first.odds > bar.odds + (1.5 if plain else 4) and (plain or lead > 1.5)
+    margin = first.odds - bar.odds
+    decisive = margin > 1.5 if plain else lead > 1.5 and margin + min(lead, 5) > 5.5
+    decisive &= first.match.intruding < 0.1 + 1.1 * (1 - match.visible) * match.length
+    decisive &= closeness(first.match, size) > (0.5 if bar.exact else -0.7)
     return Verdict(
         tuple(ranked.values()),
         doubt,
         decisive,
         tuple({each.match.model.id: 0 for each in alike if each.match.number != match.number}),
         best.explained,
-        rough_odds(first.match, first.explained),
+        rough_odds(first.match, first.explained, size),
     )
 
 
 def _same_outline(first: Match, second: Match) -> bool:
     """Whether two posed outlines, hidden parts included, are as close as the picture can tell."""
-    ours, theirs = (mapped(match.pose, match.model.points[:, :2]) for match in (first, second))
     limit = max(0.7, 0.5 * first.error)
-    return _mean_distance(ours, theirs) < limit and _mean_distance(theirs, ours) < limit
-
-
-@kernel
-def _mean_distance(points: Array, path: Array) -> float:
-    total = count = 0.0
-    for i in range(0, len(points), len(points) // 48 + 1):
-        x, y = points[i, 0], points[i, 1]
-        nearest, least = 0, math.inf
-        for j in range(0, len(path), 2):
-            squares = (path[j, 0] - x) ** 2 + (path[j, 1] - y) ** 2
-            if squares < least:
-                nearest, least = j, squares
-        for j in (nearest - 1, (nearest + 1) % len(path)):
-            dx, dy = path[j, 0] - path[nearest, 0], path[j, 1] - path[nearest, 1]
-            ux, uy = x - path[nearest, 0], y - path[nearest, 1]
-            share = min(max((ux * dx + uy * dy) / (dx * dx + dy * dy + 1e-12), 0), 1)
-            least = min(least, (ux - share * dx) ** 2 + (uy - share * dy) ** 2)
-        total, count = total + math.sqrt(least), count + 1
-    return total / count
+    return coincide(first.model.points, first.pose, second.model.points, second.pose, limit)

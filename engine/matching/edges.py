@@ -6,12 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import inlined, kernel
-from shapestream.engine.outlines.scene import Scene
+from shapestream.engine.kernel import inlined, kernel, step
 
 DIRECTIONS = 8
 INDEX_MASK = (1 << 22) - 1
-EMPTY = (1 << 31) - 1
+OVERLAP = 12
+"""Each ring's marks run on this far past both of its ends, so that walking along it never wraps."""
+
+# The columns of a mark. Its LENGTH is 0 if it is no evidence. Its DETAIL, up to 1, is how much a
+# match there says: a long straight edge says little. Its POINT counts from the blob's first.
+X, Y, NX, NY, PER_LENGTH, LENGTH, DETAIL, POINT = range(8)
+
+_NO_EDGE = (1 << 30) + OVERLAP  # far away, and the index of a mark that is no evidence
 _REACH = 2  # cells
 _STRAIGHT = 0.12  # radians between normals
 _EDGE_WORTH = 0.25
@@ -19,120 +25,131 @@ _EDGE_WORTH = 0.25
 
 
 class Edges(NamedTuple):
-    points: Array
-    lengths: Array
-    starts: Array
-    ring_of: Array
-    detail: Array
-    """For each point, up to 1: how much a match there says. A long straight edge says little."""
+    marks: Array
+    """(n, 8) float32: the points of the rings nearby."""
     nearest: Array
-    """(side, side, directions): in its low bits, the nearest point whose normal runs that way."""
+    """(side, side, directions): in its low bits, the nearest mark whose normal runs that way."""
     covered: Array
-    """(side, side): where a part could lie unseen, because the blob or the frame's edge hides it."""
+    """(side, side): where the blob or the frame's edge would hide a part."""
     left: float
     top: float
     cell: float
     size: float
     """The blob's."""
-    first: int
-    end: int
-    """The blob's own points, which alone count as explained."""
-
-
-def edges_around(scene: Scene, blob: int, bounds: Array) -> Edges:
-    """`bounds` is the frame's left, top, right and bottom."""
-    span = scene.span(blob)
-    first, end = int(span.start), int(span.stop)
-    points, lengths, starts, size = (
-        scene.points,
-        scene.lengths,
-        scene.starts,
-        float(scene.sizes[blob]),
-    )
-    grid = _rasterize(points, lengths, starts, first, end, size, bounds, blob == scene.fragments)
-    return Edges(points, lengths, starts, *grid, size, first, end)
+    own: Array
+    """(n, 4): the blob's own points, which alone count as explained."""
+    own_lengths: Array
 
 
 @inlined
-def _rate_detail(
-    points: Array, lengths: Array, first: int, end: int, size: float, detail: Array
-) -> None:
-    """Cut a ring into runs of one direction, and share each run's worth among its points."""
-    count, start, sharpest = end - first, 0, 2.0
+def octant(nx: float, ny: float) -> float:
+    """A direction in eighths of a turn, from 2 to 10. Around a diamond, which is close enough."""
+    turn = np.float32(2) * ny / (abs(nx) + abs(ny) + np.float32(1e-20))
+    return np.float32(8) + turn if nx >= 0 else np.float32(4) - turn
+
+
+@step
+def _rate_detail(ring: Array, size: float) -> None:
+    """Cut a ring into runs of one direction, and share each run's worth among its marks."""
+    count, start, sharpest = len(ring), 0, 2.0
     for k in range(count):  # start at a corner, or the run over the seam would count twice
-        i, j = first + k, first + (k + 2 if k + 2 < count else k + 2 - count)
-        agreement = points[i, 2] * points[j, 2] + points[i, 3] * points[j, 3]
+        agreement = ring[k, NX] * ring[k - 2, NX] + ring[k, NY] * ring[k - 2, NY]
         if agreement < sharpest:
             start, sharpest = k, agreement
-    run, nx, ny, length = 0, 0.0, 0.0, 0.0
-    for k in range(count + 1):
-        i = first + (start + k) % count
-        across = points[i, 2] * ny - points[i, 3] * nx
-        if k == count or abs(across) > _STRAIGHT * (k - run):
+    run, nx, ny, length = start - count, 0.0, 0.0, 0.0
+    for k in range(start - count, start + 1):
+        if k == start or abs(ring[k, NX] * ny - ring[k, NY] * nx) > _STRAIGHT * (k - run):
+            worth = min(_EDGE_WORTH * size / length, 1)
             for earlier in range(run, k):
-                detail[first + (start + earlier) % count] = min(_EDGE_WORTH * size / length, 1)
+                ring[earlier, DETAIL] = worth
             run, nx, ny, length = k, 0.0, 0.0, 0.0
-        nx, ny, length = nx + points[i, 2], ny + points[i, 3], length + lengths[i] + 1e-9
+        nx, ny, length = nx + ring[k, NX], ny + ring[k, NY], length + ring[k, LENGTH] + 1e-9
 
 
-@kernel
-def _rasterize(
-    points: Array,
-    lengths: Array,
-    starts: Array,
-    first: int,
-    end: int,
-    size: float,
-    bounds: Array,
-    hollow: bool,
-) -> tuple[Array, Array, Array, Array, float, float, float]:
-    left = top = math.inf
-    right = bottom = -math.inf
-    perimeter = 0.0
+@step
+def _enter(edges: Edges, first: int, end: int) -> None:
+    """Enter a ring's marks in the cells near them, and mark where it crosses each row's middle."""
+    marks, nearest, covered, side = edges.marks, edges.nearest, edges.covered, len(edges.covered)
+    scale, since = 1 / edges.cell, edges.cell
+    last_row = math.floor((marks[end - 1, Y] - edges.top) * scale + 0.5)
+    for i in range(first, end):
+        x, y = (marks[i, X] - edges.left) * scale, (marks[i, Y] - edges.top) * scale
+        row = math.floor(y + 0.5)
+        if x + 0.5 < side:
+            for crossed in range(max(min(row, last_row), 0), min(max(row, last_row), side)):
+                covered[crossed, max(int(x + 0.5), 0)] ^= True
+        last_row = row
+        since += marks[i, LENGTH]
+        inside = _REACH + 1 <= min(x, y) and max(x, y) < side - _REACH - 1
+        if marks[i, LENGTH] == 0 or since < 0.5 * edges.cell or not inside:
+            continue
+        since = 0.0
+        below = np.uint64(int(octant(marks[i, NX], marks[i, NY])) % DIRECTIONS)
+        above = np.uint64((int(below) + 1) % DIRECTIONS)
+        for down in range(-_REACH, _REACH + 1):
+            for across in range(-_REACH, _REACH + 1):
+                row, column = int(y) + down, int(x) + across
+                entry = int(32 * ((column + 0.5 - x) ** 2 + (row + 0.5 - y) ** 2)) << 22 | i
+                r, c = np.uint64(row), np.uint64(column)
+                nearest[r, c, below] = min(nearest[r, c, below], entry)
+                nearest[r, c, above] = min(nearest[r, c, above], entry)
+
+
+@inlined
+def _box(points: Array, first: int, end: int) -> tuple[float, float, float, float]:
+    left = right = points[first, 0]
+    top = bottom = points[first, 1]
     for i in range(first, end):
         left, right = min(left, points[i, 0]), max(right, points[i, 0])
         top, bottom = min(top, points[i, 1]), max(bottom, points[i, 1])
+    return left, top, right, bottom
+
+
+@kernel
+def edges_around(
+    points: Array, lengths: Array, starts: Array, first: int, end: int, size: float, bounds: Array
+) -> Edges:
+    """For the blob whose points run from `first` to `end`. Anything beyond `bounds` is covered."""
+    left, top, right, bottom = _box(points, first, end)
+    perimeter = 0.0
+    for i in range(first, end):
         perimeter += lengths[i]
     # The margin takes in pieces of the same part that came apart from the blob.
     extent = 1.6 * max(right - left, bottom - top) + 1e-9
     side = int(64 * min(math.sqrt(max(perimeter / (3.5 * extent), 1)), 2.5))
-    cell = extent / side
-    left, top = (left + right - extent) / 2, (top + bottom - extent) / 2
+    left, top, cell = (left + right - extent) / 2, (top + bottom - extent) / 2, extent / side
 
-    ring_of, detail = np.empty(len(points), np.int32), np.empty(len(points), np.float32)
-    nearest = np.full((side, side, DIRECTIONS), EMPTY, np.int32)
+    marks = np.empty((len(points) + (2 * len(starts) + 1) * OVERLAP, 8), np.float32)
+    nearest = np.full((side, side, DIRECTIONS), _NO_EDGE, np.int32)
     covered = np.zeros((side, side), np.bool_)
+    edges = Edges(marks, nearest, covered, left, top, cell, size, points[first:end], lengths[first:end])
+    used = 2 * OVERLAP
+    marks[:used] = 0
     for ring in range(len(starts) - 1):
-        _rate_detail(points, lengths, starts[ring], starts[ring + 1], size, detail)
-        last, since = starts[ring + 1] - 1, cell
-        for i in range(starts[ring], starts[ring + 1]):
-            ring_of[i] = ring
-            x, y = (points[i, 0] - left) / cell, (points[i, 1] - top) / cell
-            # Mark where the ring crosses the middle of a row; a running parity fills it below.
-            row, last_row = math.floor(y + 0.5), math.floor((points[last, 1] - top) / cell + 0.5)
-            last = i
-            if x + 0.5 < side:
-                for crossed in range(max(min(row, last_row), 0), min(max(row, last_row), side)):
-                    covered[crossed, max(int(x + 0.5), 0)] ^= True
-            since += lengths[i]
-            if lengths[i] == 0 or since < 0.5 * cell or not (0 <= x < side and 0 <= y < side):
-                continue
-            since = 0.0
-            turn = math.atan2(points[i, 3], points[i, 2]) * (DIRECTIONS / 2 / math.pi) + DIRECTIONS
-            below, above = int(turn) % DIRECTIONS, (int(turn) + 1) % DIRECTIONS
-            for row in range(max(int(y) - _REACH, 0), min(int(y) + _REACH + 1, side)):
-                for column in range(max(int(x) - _REACH, 0), min(int(x) + _REACH + 1, side)):
-                    distance = (column + 0.5 - x) ** 2 + (row + 0.5 - y) ** 2
-                    entry = int(32 * distance) << 22 | i
-                    nearest[row, column, below] = min(nearest[row, column, below], entry)
-                    nearest[row, column, above] = min(nearest[row, column, above], entry)
+        base, count = starts[ring], starts[ring + 1] - starts[ring]
+        x0, y0, x1, y1 = _box(points, base, base + count)
+        if x1 < left or y1 < top or x0 > left + extent or y0 > top + extent:
+            continue
+        used += OVERLAP
+        for k in range(count):
+            for column in range(4):
+                marks[used + k, column] = points[base + k, column]
+            length = lengths[base + k]
+            marks[used + k, LENGTH], marks[used + k, POINT] = length, base + k - first
+            marks[used + k, PER_LENGTH] = 1 / length if length else 0
+        _rate_detail(marks[used : used + count], size)
+        for k in range(OVERLAP):
+            for column in range(8):
+                marks[used + count + k, column] = marks[used + k, column]
+                marks[used - 1 - k, column] = marks[used + count - 1 - k, column]
+        _enter(edges, used, used + count)
+        used += count + OVERLAP
 
     for row in range(side):
         inside, y = False, top + (row + 0.5) * cell
+        framed = bounds[1] + cell / 2 < y < bounds[3] - cell / 2
+        low, high = (bounds[0] - left) / cell, (bounds[2] - left) / cell - 1
         for column in range(side):
             inside ^= covered[row, column]
-            x = left + (column + 0.5) * cell
-            framed = bounds[0] + cell / 2 < x < bounds[2] - cell / 2
-            framed &= bounds[1] + cell / 2 < y < bounds[3] - cell / 2
-            covered[row, column] = inside or hollow or not framed
-    return ring_of, detail, nearest, covered, left, top, cell
+            covered[row, column] = inside | (not framed) | (column <= low) | (column >= high)
+    return edges

@@ -13,6 +13,7 @@ from shapestream.common.plane import Plane
 from shapestream.common.results import Candidate, Detection, Pose
 from shapestream.engine.index.model import REACH
 from shapestream.engine.index.shard import Shard
+from shapestream.engine.matching.coincide import coincide
 from shapestream.engine.matching.search import Finding
 from shapestream.engine.matching.verify import Match
 from shapestream.engine.outlines.view import linear_part, mapped
@@ -33,7 +34,7 @@ def detection(finding: Finding, plane: Plane | None, angle: float = 0.0) -> Dete
         best = verdict.ranked[0]
         name, score = best.model.id, candidates[0].score
         posed = view.to_frame @ best.pose
-        posed = _turned(posed / posed[2, 2], int(best.model.facts["symmetry"]), angle)
+        posed = _turned(best, posed / posed[2, 2], angle)
         pose, center = _pose(best, posed), posed[:2, 2]
     center_mm = size_mm = None
     if plane is not None:
@@ -99,7 +100,8 @@ def _decomposed(linear: Array) -> tuple[float, float, float, bool]:
     return math.atan2(c - b, a + d), turning + shearing, turning - shearing, mirrored
 
 
-def _turned(posed: Array, symmetry: int, wanted: float) -> Array:
+def _turned(match: Match, posed: Array, wanted: float) -> Array:
+    points, symmetry = match.model.points, int(match.model.facts["symmetry"])
     if symmetry == 1:
         return posed
     angle, _, _, mirrored = _decomposed(linear_part(posed, _ORIGIN))
@@ -107,7 +109,10 @@ def _turned(posed: Array, symmetry: int, wanted: float) -> Array:
     if symmetry:
         turn = round(turn * symmetry / math.tau) * math.tau / symmetry
     cos, sin = math.cos(turn), math.sin(-turn if mirrored else turn)
-    return posed @ np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    turning = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    # A part that is only nearly symmetric keeps the pose that fits, if the picture can tell.
+    same = coincide(points, match.pose, points, match.pose @ turning, 0.3 + 1.5 * match.error)
+    return posed @ turning if same else posed
 
 
 def _pose(match: Match, posed: Array) -> Pose:

@@ -11,10 +11,10 @@ import numpy as np
 from shapestream.common.arrays import Array
 from shapestream.engine.index.segment import Hits
 from shapestream.engine.index.shard import Shard
-from shapestream.engine.matching.decide import SMALLEST, Verdict, decide
+from shapestream.engine.matching.decide import SMALLEST, TIED, Verdict, decide
 from shapestream.engine.matching.verify import Match, Trial, verify
 from shapestream.engine.matching.votes import Hypotheses, Votes, cast_votes, hypotheses, tally
-from shapestream.engine.outlines.scene import Scene
+from shapestream.engine.outlines.scene import Scene, signed_area
 from shapestream.engine.outlines.view import View, mapped
 from shapestream.engine.patches.describe import Patches, query_patches
 from shapestream.engine.patches.keys import Kind
@@ -61,13 +61,15 @@ class Finding(NamedTuple):
     def rings(self) -> list[Array]:
         """In frame pixels: the whole of a named part, or what is left unexplained of an unknown."""
         view, scene = self.view, self.view.scene
+        if self.verdict.doubt == TIED and self.verdict.explained < 0.7:
+            return [mapped(view.to_frame, scene.points[scene.span(self.blob), :2][self.verdict.ranked[0].seen])]
         if not self.verdict.doubt:
             match = self.verdict.ranked[0]
             return [mapped(view.to_frame @ match.pose, ring) for ring in match.model.rings()]
         rings = scene.rings(self.blob)
-        unexplained = scene.lengths[scene.span(self.blob)] > 0
-        if not unexplained.all() and unexplained[: len(rings[0])].sum() > 2:
-            rings = [rings[0][unexplained[: len(rings[0])]]]
+        unexplained = scene.lengths[scene.span(self.blob)][: len(rings[0])] > 0
+        if self.verdict.doubt != TIED and 2 < np.count_nonzero(unexplained) < len(unexplained):
+            rings = [rings[0][unexplained]]
         return [mapped(view.to_frame, ring) for ring in rings]
 
 
@@ -82,6 +84,7 @@ class Inquiry:
     matches: list[Match] = field(default_factory=list)
     verdict: Verdict = field(default_factory=Verdict)
     open: bool = True
+    patched: bool = False
     cut_short: bool = False
 
 
@@ -105,6 +108,12 @@ def vote(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Vote
     return votes
 
 
+def _is_rim(scene: Scene, blob: int) -> bool:
+    """Whether a blob is only a sliver along the frame's border."""
+    lengths = scene.lengths[scene.span(blob)]
+    return np.count_nonzero(lengths) < 0.53 * len(lengths) and signed_area(scene.rings(blob)[0]) < 0.15 * scene.sizes[blob] ** 2
+
+
 class Search:
     """Explains a view's outlines, one object after another."""
 
@@ -117,9 +126,9 @@ class Search:
         self._inquiries = [
             Inquiry(blob)
             for blob, size in enumerate(self.scene.sizes.tolist())
-            if size >= SMALLEST and self.scene.lengths[self.scene.span(blob)].any()
+            if size >= SMALLEST and not _is_rim(self.scene, blob)
         ]
-        self.named: list[Finding] = []
+        self.settled: list[Finding] = []
 
     def unknown(self) -> list[Finding]:
         return [Finding(self.view, i.blob, i.verdict, not i.cut_short) for i in self._unsettled()]
@@ -183,7 +192,7 @@ class Search:
         self._verify(inquiries, trials)
         self._steps += 1
         for inquiry in inquiries:
-            inquiry.stage += 1
+            inquiry.stage, inquiry.patched = stage + 1, stage > 0
             self._settle(inquiry, last=inquiry.stage == len(ROUNDS))
         for inquiry in self._waiting(len(ROUNDS))[_MOST_IN_DEPTH * (self._steps < _MOST_STEPS) :]:
             self.give_up(inquiry.blob)
@@ -197,13 +206,15 @@ class Search:
         """Name each match that has earned it."""
         while inquiry.open:
             inquiry.verdict = verdict = decide(inquiry.matches, self.view, inquiry.blob, followed)
-            if verdict.doubt:
+            # A tie takes its outline too, so that the rest of the blob gets its turn.
+            if verdict.doubt and not (last and verdict.doubt == TIED):
                 return
+            whole = verdict.whole(0.97 if self.view.rough else 0.9)
             # Only patches would find the other shapes that share just the part in view.
-            if not (last or (verdict.decisive and (inquiry.stage > 1 or verdict.whole(0.85)))):
+            if not (last or (verdict.decisive and (inquiry.patched or whole))):
                 return
             self._accept(inquiry, verdict)
-            self.named.append(Finding(self.view, inquiry.blob, verdict, not followed))
+            self.settled.append(Finding(self.view, inquiry.blob, verdict, not followed))
             last = followed
 
     def _accept(self, inquiry: Inquiry, verdict: Verdict) -> None:
@@ -230,16 +241,21 @@ class Search:
         mask = np.zeros((128, 128), np.uint8)
         drawn = [np.rint((ring - low) * scale + 4).astype(np.int32) for ring in rings]
         cv2.polylines(cv2.fillPoly(mask, drawn, 1), drawn, True, 1, 2)
-        x, y = ((scene.points[:, :2] - low) * scale + 4.5).clip(0, 127).astype(np.intp).T
-        within = mask[y, x] > 0
+
+        def covers(points: Array) -> Array:
+            x, y = ((points[:, :2] - low) * scale + 4.5).clip(0, 127).astype(np.intp).T
+            return mask[y, x] > 0
+
+        within = covers(scene.points)
         scene.lengths[within] = 0
         for inquiry in self._unsettled():
             span = scene.span(inquiry.blob)
             if inquiry is owner or within[span].any():
                 left = scene.lengths[span].sum()
                 inquiry.open = left > _WORTH_A_SEARCH * min(extent, 2 * scene.sizes[inquiry.blob])
-        self.named = [
+        earlier = ((each, each.verdict.ranked[0]) for each in self.settled)
+        self.settled = [
             finding
-            for finding in self.named
-            if finding.blob == owner.blob or within[scene.span(finding.blob)].mean() < 0.8
+            for finding, other in earlier
+            if covers(mapped(other.pose, other.model.points[::8, :2])).mean() < 0.8
         ]

@@ -151,5 +151,7 @@ def _gather(
                     leaders[count], support[count] = vote, weights[vote]
                     count += 1
         if place + 1 == len(order) or numbers[order[place + 1]] != numbers[vote]:
+            for cluster in range(first, count):  # a round shape's many poses must not take all room
+                support[cluster] /= 1 + 0.1 * (cluster - first)
             first = count
     return leaders[:count], support[:count]

@@ -38,8 +38,10 @@ def plain_ground(pixels: Array, inverse: bool = False) -> Ground:
         seed = np.median(colors[distances >= distances.max() / 2], axis=0).astype(np.float32)
     cells, contrast, light, floor = _fit_background(pixels, shift, seed)
     count, labels = cv2.connectedComponents((contrast > floor).view(np.uint8))
-    mottled, hem = _set_levels(cells, contrast, light, labels, count, floor)
-    return Ground(cells, shift, mottled < 0.01, hem > 0.25)
+    # A large blob may be a sheet, and then a few odd cells are the objects.
+    large = cv2.countNonZero(labels) > 0.2 * labels.size
+    mottled, hem = _set_levels(cells, contrast, light, labels, count, floor, 0.1 if large else 0.25)
+    return Ground(cells, shift, mottled < (0.002 if large else 0.03), hem > 0.25)
 
 
 @kernel
@@ -80,14 +82,14 @@ def _fit_background(pixels: Array, shift: int, seed: Array) -> tuple[Array, Arra
         surface[c, 0] = seed[c]
     terms, change, normal = np.ones(6), np.empty(channels), np.empty((6, 6))
     faintest = _FAINTEST * math.sqrt(channels)
-    floor = 2 * faintest
+    floor, sparse = 2 * faintest, max(int(math.sqrt(rows * columns / 200)), 1)
     for _ in range(3):
         normal[:] = 0
         moments = np.zeros((channels, 6))
         squares = 0.0
-        for row in range(0, rows, 3):
+        for row in range(0, rows, sparse):
             y, v = min((row << shift) + half, height - 1), 2 * row / rows - 1
-            for column in range(0, columns, 3):
+            for column in range(0, columns, sparse):
                 x, u = min((column << shift) + half, width - 1), 2 * column / columns - 1
                 terms[1], terms[2], terms[3], terms[4], terms[5] = u, v, u * u, u * v, v * v
                 distance = 0.0
@@ -117,43 +119,54 @@ def _fit_background(pixels: Array, shift: int, seed: Array) -> tuple[Array, Arra
     middle = 4.0
     for c in range(channels):
         middle += max(surface[c, 0], 0)
-    for row in range(rows):
-        y, v = min((row << shift) + half, height - 1), 2 * row / rows - 1
+    across = np.empty(columns, np.float32)
+    color, samples = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    for column in range(columns):
+        across[column] = 2 * column / columns - 1
+    for row in range(rows):  # a channel at a time, so that the arithmetic vectorizes
+        line, v = pixels[min((row << shift) + half, height - 1)], 2 * row / rows - 1
+        squared, brightness = contrast[row], light[row]
+        squared[:], brightness[:] = 0, 4
+        for c in range(channels):
+            constant = np.float32(surface[c, 0] + v * (surface[c, 2] + v * surface[c, 5]))
+            slope, bend = np.float32(surface[c, 1] + v * surface[c, 4]), np.float32(surface[c, 3])
+            for column in range(columns):
+                color[column] = constant + across[column] * (slope + across[column] * bend)
+            for column in range(columns):
+                samples[column] = line[np.uint64(min((column << shift) + half, width - 1)), c]
+                cells[row, column, c] = color[column]
+            for column in range(columns):
+                squared[column] += (samples[column] - color[column]) ** 2
+                brightness[column] += color[column]
         for column in range(columns):
-            x, u = min((column << shift) + half, width - 1), 2 * column / columns - 1
-            distance, brightness = 0.0, 4.0
-            for c in range(channels):
-                color = surface[c, 0] + v * (surface[c, 2] + v * surface[c, 5])
-                color += u * (surface[c, 1] + u * surface[c, 3] + v * surface[c, 4])
-                cells[row, column, c] = color
-                distance += (pixels[y, x, c] - color) ** 2
-                brightness += color
-            contrast[row, column] = math.sqrt(distance)
-            light[row, column] = min(max(brightness / middle, 0.7), 1.3)
+            squared[column] = math.sqrt(squared[column])
+            share = brightness[column] / np.float32(middle)
+            brightness[column] = min(max(share, np.float32(0.7)), np.float32(1.3))
     return cells, contrast, light, floor
 
 
 @kernel
 def _set_levels(
-    cells: Array, contrast: Array, light: Array, labels: Array, count: int, floor: float
+    cells: Array, contrast: Array, light: Array, labels: Array, count: int, floor: float, evenness: float
 ) -> tuple[float, float]:
     """Fill in each cell's level from the blob nearby. Contrast grows with the light, so it does too.
 
-    Returns the share of the blobs' inner cells that are off their blob's contrast, and the share of
-    the border that blobs take.
+    Returns the share of the blobs' inner cells that are off their blob's contrast by more than
+    `evenness`, and the share of the border that blobs take.
     """
     rows, columns = contrast.shape
-    plateau = np.zeros(count)
+    taken, length = np.empty(labels.size, np.int32), 0
+    for cell in range(labels.size):
+        taken[length] = cell
+        length += labels.flat[cell] > 0
+    taken, plateau = taken[:length], np.zeros(count)
     for _ in range(3):  # the mean of the brighter cells, which leaves out those on an edge
         total, area = np.zeros(count), np.zeros(count)
-        for row in range(rows):
-            for column in range(columns):
-                label = labels[row, column]
-                if label:
-                    value = contrast[row, column] / light[row, column]
-                    if value >= 0.8 * plateau[label]:
-                        total[label] += value
-                        area[label] += 1
+        for cell in taken:
+            label, value = labels.flat[cell], contrast.flat[cell] / light.flat[cell]
+            if value >= 0.8 * plateau[label]:
+                total[label] += value
+                area[label] += 1
         for label in range(1, count):
             plateau[label] = total[label] / area[label]
     # The samples of a thin or tiny blob miss its core, so it takes the level of the largest blob.
@@ -165,21 +178,24 @@ def _set_levels(
         if area[label] < 6:
             plateau[label] = plateau[largest]
 
-    mottled = inner = hem = 0
     for row in range(rows):
         for column in range(columns):
-            label = labels[row, column]
-            around = 0
-            for near_row in range(max(row - 1, 0), min(row + 2, rows)):
-                for near_column in range(max(column - 1, 0), min(column + 2, columns)):
-                    near = labels[near_row, near_column]
-                    around += near > 0
-                    label = label or near
-            level = max(plateau[label] * light[row, column] / 2, floor)
-            cells[row, column, -1] = level
-            if around == 9:
-                inner += 1
-                mottled += abs(contrast[row, column] - 2 * level) > 0.5 * level
-            elif row == 0 or column == 0 or row == rows - 1 or column == columns - 1:
-                hem += labels[row, column] > 0
+            cells[row, column, -1] = max(plateau[0] * light[row, column] / 2, floor)
+    mottled = inner = hem = 0
+    for cell in taken:
+        row, column = divmod(cell, columns)
+        own, around = plateau[labels[row, column]], 0
+        for near_row in range(max(row - 1, 0), min(row + 2, rows)):
+            for near_column in range(max(column - 1, 0), min(column + 2, columns)):
+                r, c = np.uint64(near_row), np.uint64(near_column)
+                around += labels[r, c] > 0
+                if own != plateau[0]:
+                    cells[r, c, -1] = max(own * light[r, c] / 2, floor)
+        if around == 9:
+            # One cell alone may have fallen into a narrow slot.
+            usual = own * light[row, column]
+            off = min(abs(contrast[row, column] - usual), abs(contrast[row - 1, column] - usual))
+            mottled += min(off, abs(contrast[row, column - 1] - usual)) > evenness * usual
+            inner += 1
+        hem += row == 0 or column == 0 or row == rows - 1 or column == columns - 1
     return mottled / (inner + 20), hem / (2 * (rows + columns))

@@ -21,13 +21,27 @@ _SHORTEST_RING = 12
 def _excess(pixels: Array, ground: Array, shift: int, x: int, y: int) -> float:
     """How far a pixel's distance from the background is above the level."""
     height, width, channels = pixels.shape
-    row, column = min(max(y, 0), height - 1) >> shift, min(max(x, 0), width - 1) >> shift
+    row = np.uint64(min(max(y, 0), height - 1) >> shift)
+    column = np.uint64(min(max(x, 0), width - 1) >> shift)
     squares = np.float32(0)
     if 0 <= x < width and 0 <= y < height:
-        for channel in range(channels):
-            difference = np.float32(pixels[y, x, channel]) - ground[row, column, channel]
-            squares += difference * difference
+        for channel in range(3 if channels == 3 else 1):  # so that it unrolls
+            value = np.float32(pixels[np.uint64(y), np.uint64(x), channel])
+            squares += (value - ground[row, column, channel]) ** 2
     return math.sqrt(squares) - ground[row, column, channels]
+
+
+@inlined
+def _scan(pixels: Array, ground: Array, shift: int, stride: int, y: int, inside: Array) -> None:
+    """Whether every `stride`th pixel of a row has an excess: the same sum, with no border to mind."""
+    _, width, channels = pixels.shape
+    line, cells = pixels[y], ground[y >> shift]
+    for sample in range((width - 1) // stride + 1):
+        x = np.uint64(sample * stride)
+        cell, squares = x >> np.uint64(shift), np.float32(0)
+        for channel in range(3 if channels == 3 else 1):
+            squares += (np.float32(line[x, channel]) - cells[cell, channel]) ** 2
+        inside[sample] = math.sqrt(squares) > cells[cell, np.uint64(channels)]
 
 
 @kernel
@@ -44,16 +58,20 @@ def trace_rings(pixels: Array, ground: Array, shift: int, stride: int) -> tuple[
     points = np.empty((min(MAX_POINTS, 2 * (height + 1) * (width + 1)), 3), np.float32)
     starts = np.zeros(len(points) // _SHORTEST_RING + 2, np.int32)
     crossed = np.zeros((height // stride + 1, width + 1), np.bool_)
+    scanned = np.zeros((width - 1) // stride + 2, np.bool_)
     rings = count = 0
     for row in range(0, height, stride):
         was_inside = False
-        for sample in range(0, width + stride, stride):
-            inside = _excess(pixels, ground, shift, sample, row) > 0
-            if inside == was_inside:
+        _scan(pixels, ground, shift, stride, row, scanned)
+        for sample in range(len(scanned)):
+            if scanned[sample] == was_inside:
+                continue
+            edge = sample * stride
+            inside = _excess(pixels, ground, shift, edge, row) > 0
+            if inside == was_inside:  # the two sums rounded differently
                 continue
             was_inside = inside
-            edge = sample
-            while (_excess(pixels, ground, shift, edge - 1, row) > 0) == inside:
+            while edge and (_excess(pixels, ground, shift, edge - 1, row) > 0) == inside:
                 edge -= 1
             if crossed[row // stride, edge]:
                 continue
