@@ -16,6 +16,7 @@ from shapestream.engine.index.shard import Shard
 from shapestream.engine.likeness.duplicates import near_duplicates
 from shapestream.engine.likeness.search import similar
 from shapestream.engine.likeness.sheet import contact_sheet
+from shapestream.engine.likeness.sketches import outline_of_picture
 from shapestream.engine.stages import LocalStages
 
 
@@ -140,6 +141,13 @@ def test_a_picture_of_a_thin_part_is_also_read_as_one():
     gasket = Shape("gasket", 1.02 * (ring - 250), (0.98 * (ring - 250),))
     found = similar(stocked([gasket, Shape("plate", ring), *SHAPES[::4]]), Upload("a", pixels), 2)
     assert {each.id for each in found.candidates if each.score > 0.8} == {"gasket", "plate"}
+
+
+def test_a_tight_margin_or_a_slender_part_is_no_sketch():
+    cropped = np.pad(np.full((200, 300), 255, np.uint8), 4)
+    hook = cv2.ellipse(np.zeros((600, 600), np.uint8), (300, 300), (80, 80), 0, 0, 320, 255, 20)
+    assert outline_of_picture(cropped[..., None]) is None
+    assert outline_of_picture(hook[..., None]) is None
 
 
 def test_a_contact_sheet_has_a_cell_for_each_result(stages):

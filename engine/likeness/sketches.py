@@ -17,6 +17,7 @@ _REACHES = (1, 3, 6, 12, 24)
 """How far, in turn, strokes are thickened to meet one another."""
 
 _WIDEST_GAP = 0.5 * _SIDE
+_WIDEST_LINE = 0.04 * _SIDE
 _MOST_ENDS = 400
 _FAINTEST_INK = 20
 
@@ -38,11 +39,16 @@ def outline_of_picture(pixels: Array) -> Array | None:
     if strength < _FAINTEST_INK or np.count_nonzero(ground < paper - 0.7 * strength) > inked / 2:
         return None
     ink = _without_specks((contrast > min(level, strength / 2)).astype(np.uint8))
+    if np.r_[ink[0], ink[-1], ink[:, 0], ink[:, -1]].mean() > 0.2:  # a tight margin is no line
+        return None
     x, y, width, height = cv2.boundingRect(ink)
     scale = _SIDE / max(width, height)
     size = [max(round(side * scale), 1) for side in (width, height)]
     ink = cv2.resize(255 * ink[y : y + height, x : x + width], size, interpolation=cv2.INTER_AREA)
-    return _enclosed(np.pad(ink > 40, _MARGIN).astype(np.uint8))
+    inside = np.pad(ink > 40, _MARGIN)
+    if not inside.any() or np.quantile(_distance_from(~inside)[inside], 0.95) > _WIDEST_LINE / 2:
+        return None
+    return _enclosed(inside.astype(np.uint8))
 
 
 def outline_of_strokes(strokes: Sequence[Contour]) -> Array:
