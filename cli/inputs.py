@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapestream.cli.terminal import complain
-from shapestream.client.sources import Capture, Source
+from shapestream.client.sources import Capture, Source, stem_of
 from shapestream.common.errors import BadInput
 
 if TYPE_CHECKING:
@@ -44,4 +44,4 @@ def overlay_for(folder: Path | None, source: Source) -> AbstractContextManager["
 
 def frame_name(source: Source, capture: Capture) -> str:
     """A picture's stem, or a video's with the frame's number."""
-    return f"{source.stem}-{capture.index:06}" if source.moving else Path(capture.name).stem
+    return f"{stem_of(source)}-{capture.index:06}" if source.moving else Path(capture.name).stem

@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from shapestream.client.sources import Capture, Source
+from shapestream.client.sources import Capture, Source, stem_of
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
 from shapestream.common.inputs import Picture
@@ -75,7 +75,7 @@ class Overlay:
             self.paths.append(_save_picture(self._folder, capture.name, drawn))
             return
         if self._video is None:
-            self.paths.append(claim(self._folder, self._source.stem, ".mp4"))
+            self.paths.append(claim(self._folder, stem_of(self._source), ".mp4"))
             self._video = _Video(self.paths[-1], drawn, self._source)
         self._video.add(drawn, capture.index)
 

@@ -79,11 +79,6 @@ class Source:
         except OSError as error:
             raise BadInput(f"cannot open {self.name}: {error.strerror}") from None
 
-    @property
-    def stem(self) -> str:
-        """The name, fit for a file."""
-        return re.sub(r"\W+", "-", self.name).strip("-") if self.live else Path(self.name).stem
-
     def __iter__(self) -> Iterator[Capture]:
         while True:
             with self._reading:
@@ -168,6 +163,11 @@ class Source:
             if taken is None:
                 return
             yield Capture(self.name, index, *taken)
+
+
+def stem_of(source: Source) -> str:
+    """The source's name, fit for a file."""
+    return re.sub(r"\W+", "-", source.name).strip("-") if source.live else Path(source.name).stem
 
 
 def _is_on_disk(spec: str | int | Path) -> bool:

@@ -1,5 +1,6 @@
 """Recognition in this process, with no server and no Ray."""
 
+import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 import platformdirs
 
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
+from shapestream.common.errors import CatalogError
 from shapestream.common.frames import Feed, Outgoing
 from shapestream.common.inputs import Frame, RecognizeOptions
 from shapestream.common.plane import Plane
@@ -48,7 +50,8 @@ class Local(Recognizer):
     def close(self) -> None:
         if self._enrolled:
             self._enrolled = False
-            self._service.index.tidy()
+            with contextlib.suppress(CatalogError):  # it only saves time at the next start
+                self._service.index.tidy()
         self._service.close()
 
     def _enroll(

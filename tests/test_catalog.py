@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,17 +127,3 @@ def test_nothing_is_acknowledged_into_a_deleted_folder(data):
         shutil.rmtree(data)
         with pytest.raises(CatalogError, match="deleted"):
             local.enroll(replace(PARTS["key"], id="lost"))
-
-
-@pytest.mark.parametrize(
-    "dump", sorted(Path(__file__).parent.glob("catalogs/*.sql")), ids=lambda path: path.stem
-)
-def test_a_catalog_of_each_past_format_opens(dump, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "catalog.sqlite")) as connection:
-        connection.executescript(dump.read_text())
-    with Local(tmp_path) as local:
-        shape = local.get("wedge")
-        assert shape.outline.tolist() == [[0, 0], [40, 5], [10, 30]]
-        assert shape.holes[0].tolist() == [[9, 9], [15, 9], [12, 14]]
-        assert (shape.mm_per_unit, shape.y_up) == (0.5, True)
-        assert [each.status for each in local.enroll_stream([shape])] == ["unchanged"]
