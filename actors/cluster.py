@@ -7,8 +7,9 @@ run code, and its API server contacts cloud metadata addresses even with the das
 import logging
 import os
 import secrets
+import signal
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 from shapestream.common.errors import BadInput, ShapestreamError, Unavailable
 
@@ -16,10 +17,15 @@ _OBJECT_STORE_BYTES = 2**30  # a ceiling: pages are taken only as they are used
 _INLINE_BYTES = 2**20  # below this, going through the object store costs more than it saves
 
 
-def cluster(address: str | None, workers: int) -> AbstractContextManager[None]:
+@contextmanager
+def cluster(address: str | None, workers: int) -> Iterator[None]:
     """Enter it in the main thread: Ray's processes end with the thread that started them."""
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # or a stray actor call would start a bare Ray
-    return _private(workers) if address is None else _joined(address)
+    on_termination = signal.getsignal(signal.SIGTERM)
+    with _private(workers) if address is None else _joined(address):
+        if callable(on_termination):
+            signal.signal(signal.SIGTERM, on_termination)  # Ray has put its own in place
+        yield
 
 
 def confine_to_loopback() -> None:
