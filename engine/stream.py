@@ -13,7 +13,7 @@ from shapestream.common.results import Detection, Result
 from shapestream.engine.matching import choose, report
 from shapestream.engine.matching.search import ROUNDS, Finding, Search, fit_patches, vote
 from shapestream.engine.matching.votes import tally
-from shapestream.engine.outlines.contours import check_totals, checked_contours
+from shapestream.engine.outlines.contours import check_totals, checked_contours, joined
 from shapestream.engine.outlines.readings import PLAIN, Readings
 from shapestream.engine.outlines.view import View, contour_view
 from shapestream.engine.patches.describe import Patches
@@ -62,10 +62,11 @@ class Stream:
         self._tracker = Tracker() if options.track else None
         self._reading = PLAIN  # the one that served the last frame best
         self._contours: list[Contour] = []  # of the frame that is still arriving
-        self._tally: Counter[int] = Counter()
+        self._growing: list[Contour] = []  # a fragment that the next batch may go on with
+        self._tally: Counter[int] = Counter()  # the votes of the rest
 
     def recognize(self, frame: Frame, stages: Stages, provisional: bool = True) -> Iterator[Result]:
-        """Rankings, if `provisional`, then the answer. A batch that more will follow gets a ranking."""
+        """Rankings, if `provisional`, then the answer. A batch with `more` gets one ranking."""
         try:
             if not isinstance(frame, ContourBatch):
                 rounds = self._search_picture(frame, stages)
@@ -127,18 +128,28 @@ class Stream:
 
     def _accumulate(self, contours: Sequence[Contour], stages: Stages) -> tuple[Detection, ...]:
         """Add one batch's votes to those of the frame so far."""
-        scene = stages.fit(contour_view, contours, self._plane).scene
-        for round_ in ROUNDS[:2] if contours else ():
-            batches = stages.fit(fit_patches, scene, range(len(scene.sizes)), round_)
-            for votes in vote(stages, batches, round_):
-                self._tally += tally(votes, scene.lengths)
+        chains = joined([*self._growing, *contours])
+        self._growing = [chains.pop()] if chains and not chains[-1].closed else []
+        self._tally += self._votes(chains, stages)
         if not self._contours:
             return ()
-        [candidates] = report.voted_candidates([self._tally], stages)
-        return (report.ranking(candidates, np.concatenate([c.points for c in self._contours])),)
+        tallies = [self._tally + self._votes(self._growing, stages)]
+        points = np.concatenate([contour.points for contour in self._contours])
+        return (report.ranking(report.voted_candidates(tallies, stages)[0], points),)
+
+    def _votes(self, contours: Sequence[Contour], stages: Stages) -> Counter[int]:
+        total: Counter[int] = Counter()
+        if contours:
+            scene = stages.fit(contour_view, contours, self._plane).scene
+            for round_ in ROUNDS[:2]:
+                batches = stages.fit(fit_patches, scene, range(len(scene.sizes)), round_)
+                for votes in vote(stages, batches, round_):
+                    total += tally(votes, scene.lengths)
+        return total
 
     def _take_contours(self) -> list[Contour]:
-        contours, self._contours, self._tally = self._contours, [], Counter()
+        contours = joined(self._contours)
+        self._contours, self._growing, self._tally = [], [], Counter()
         return contours
 
     def _detections(self, findings: Sequence[Finding]) -> list[Detection]:
@@ -150,9 +161,9 @@ class Stream:
 def _second_opinion(search: Search, so_far: Sequence[Finding]) -> Iterator[Search]:
     """Go deep into another reading only where the objects are still unknown."""
     blobs = search.unknown()
-    wanted = choose.overlaps(blobs, [each for each in so_far if each.verdict.doubt]).any(axis=1)
-    for finding, needed in zip(blobs, wanted, strict=True):
-        if not needed:
+    wanted = choose.overlaps(blobs, [each for each in so_far if each.verdict.doubt])
+    for finding, row in zip(blobs, wanted, strict=True):
+        if not row.any():
             search.give_up(finding.blob)
     yield from search.run()
 

@@ -75,8 +75,8 @@ class _Track:
 
     @property
     def name(self) -> str | None:
-        [(name, evidence)] = self.evidence.most_common(1) or [(None, 0)]
-        return name if evidence >= _SETTLED else None
+        leaders = self.evidence.most_common(1)
+        return next((name for name, evidence in leaders if evidence >= _SETTLED), None)
 
     def followable(self) -> bool:
         """A part in full view is searched afresh now and then, in case the catalog has changed."""

@@ -18,7 +18,9 @@ def random_curves(rng):
     angles, radii = np.sort(rng.uniform(0, 2 * np.pi, count)), rng.uniform(0.3, 1, count)
     scene = scene_of([[radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])]])
     ring = smooth(scene.points, int(rng.integers(2, 8)))
-    spans = pairs(corners(ring, scene.lengths, 6, 16), scene.lengths, 0.1 * len(ring), 0.6 * len(ring), 40)
+    spans = pairs(
+        corners(ring, scene.lengths, 6, 16), scene.lengths, 0.1 * len(ring), 0.6 * len(ring), 40
+    )
     return patch_frames(ring, spans, bool(rng.integers(2)))[0]
 
 

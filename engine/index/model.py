@@ -84,7 +84,7 @@ def model_of(shape: Shape) -> tuple[Model, Scene]:
     points[scene.starts[:-1], 2] += RING_START
     symmetry = rotational_symmetry(scene.points, scene.starts[1], scene.sizes[0])
     mm = unit * (shape.mm_per_unit or 0)
-    facts = np.array((*origin, unit, y_sign, mm, scene.lengths[0], symmetry), FACTS)[()]
+    facts = np.array([(*origin, unit, y_sign, mm, scene.lengths[0], symmetry)], FACTS)[0]
     return Model(shape.id, points, facts), scene
 
 

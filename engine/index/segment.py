@@ -65,7 +65,7 @@ class Segment:
         models, keys, frames, owners = {}, [], [], []
         masks = keep or [np.ones(len(segment.numbers), bool) for segment in segments]
         for segment, mask in zip(segments, masks, strict=True):
-            for place in np.flatnonzero(mask):
+            for place in np.flatnonzero(mask).tolist():
                 models[int(segment.numbers[place])] = segment.model(place)
             kept = mask[segment.owners]
             keys.append(segment.keys[kept])

@@ -8,7 +8,7 @@ logarithmic however many keys are equal.
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import kernel
+from shapestream.engine.kernel import i32, i64, kernel, unsigned
 
 REGION = 32
 FAR = 1 << 30
@@ -35,7 +35,7 @@ def build_tree(keys: Array, order: Array, roots: Array) -> Array:
         for trial in range(_AXES):
             samples = total = squares = 0
             for i in range(low, high, (high - low) // 64 + 1):
-                value = np.int64(keys[order[i], trial])
+                value = i64(keys[order[i], trial])
                 samples, total, squares = samples + 1, total + value, squares + value * value
             if squares - total * total / samples > widest:
                 axis, widest = trial, squares - total * total / samples
@@ -103,7 +103,7 @@ def search_tree(
 
             while high - low > REGION:
                 middle = (low + high) // 2
-                gap = np.int64(query[splits[middle, 0]]) - splits[middle, 1]
+                gap = i64(query[splits[middle, 0]]) - splits[middle, 1]
                 if gap < 0:
                     other_low, other_high, high = middle, high, middle
                 else:
@@ -119,10 +119,10 @@ def search_tree(
                     heap[slot, 0], heap[slot, 1], heap[slot, 2] = beyond, other_low, other_high
 
             for i in range(low, high):
-                distance = np.int32(0)
+                distance = i32(0)
                 for axis in range(_AXES + 1):
-                    gap16 = np.int16(np.int16(keys[np.uint64(i), axis]) - np.int16(query[axis]))
-                    distance = np.int32(distance + np.int32(gap16) * np.int32(gap16))
+                    gap16 = np.int16(np.int16(keys[unsigned(i), axis]) - np.int16(query[axis]))
+                    distance = i32(distance + i32(gap16) * i32(gap16))
                 if distance < distances[row, -1] and alive[owners[i]]:
                     place = nearest - 1
                     while place and distances[row, place - 1] > distance:

@@ -2,29 +2,39 @@
 
 import math
 
-import numpy as np
-
 from shapestream.common.arrays import Array
 from shapestream.engine.cholesky import factor, solve
-from shapestream.engine.kernel import inlined, step
+from shapestream.engine.kernel import f32, inlined, step, unsigned
 from shapestream.engine.matching.edges import Edges
-from shapestream.engine.matching.pairs import EDGE_NX, EDGE_NY, FAR, GAP, LENGTH, MOST, NX, NY, SPARE, X, Y, pair
+from shapestream.engine.matching.pairs import (
+    EDGE_NX,
+    EDGE_NY,
+    FAR,
+    GAP,
+    LENGTH,
+    MOST,
+    NX,
+    NY,
+    SPARE,
+    X,
+    Y,
+    pair,
+)
 
 # How many parameters a pose may change. One is a uniform offset of the outline along its normals,
 # which takes up what threshold, blur and shadow add, and would otherwise bend the scale.
 RIGID, AFFINE, PERSPECTIVE = 5, 7, 9
 
 NEAR = 0.02
-"""An edge farther than this share of the blob's size from the model is no evidence for it."""
+"""An edge farther than this share of its size from the model is no evidence for it."""
 
 _WEIGHT, _SLOPES = SPARE, SPARE + MOST  # a row of slopes for each parameter, then one of gaps
-_f32, _u = np.float32, np.uint64
 
 
 @step
 def _slopes(pairs: Array, count: int, pose: Array, size: float) -> None:
-    """How each weighted gap changes with each parameter of a small move about the model's origin."""
-    x, y, scale = _f32(pose[0, 2] / pose[2, 2]), _f32(pose[1, 2] / pose[2, 2]), _f32(1 / size)
+    """How each weighted gap changes with each parameter of a small move about the origin."""
+    x, y, scale = f32(pose[0, 2] / pose[2, 2]), f32(pose[1, 2] / pose[2, 2]), f32(1 / size)
     for k in range(count):
         u, v, weight = (pairs[X + k] - x) * scale, (pairs[Y + k] - y) * scale, pairs[_WEIGHT + k]
         nx, ny = weight * pairs[EDGE_NX + k], weight * pairs[EDGE_NY + k]
@@ -37,8 +47,8 @@ def _slopes(pairs: Array, count: int, pose: Array, size: float) -> None:
 
 @inlined
 def _product(pairs: Array, count: int, i: int, j: int) -> float:
-    first, second, total = _u(_SLOPES + i * MOST), _u(_SLOPES + j * MOST), _f32(0)
-    for k in range(_u(count)):
+    first, second, total = unsigned(_SLOPES + i * MOST), unsigned(_SLOPES + j * MOST), f32(0)
+    for k in range(unsigned(count)):
         total += pairs[first + k] * pairs[second + k]
     return total
 
@@ -52,26 +62,34 @@ def _normal_matrix(pairs: Array, count: int, freedom: int, normal: Array) -> Non
 
 @step
 def align(
-    pairs: Array, count: int, spacing: float, pose: Array, edges: Edges, freedom: int, rounds: int, room: Array
+    pairs: Array,
+    count: int,
+    spacing: float,
+    pose: Array,
+    edges: Edges,
+    size: float,
+    freedom: int,
+    rounds: int,
+    room: Array,
 ) -> tuple[float, float]:
     """Improve a (3, 3) pose in place. `room` is (10, 9).
 
     Returns the offset, and how much outline lay close to an edge before the last move.
     """
     normal, move = room[:9], room[9]
-    size, offset, support = edges.size, 0.0, 0.0
+    offset = support = 0.0
     near = scale = NEAR * size
     for _ in range(rounds):
         pair(pairs, count, spacing, pose, edges)
-        spread = total = close = _f32(0)
+        spread = total = close = f32(0)
         for k in range(count):
-            gap = pairs[GAP + k] + _f32(offset)
-            root = _f32(1) / (_f32(1) + (gap * _f32(1 / scale)) ** 2)  # of Geman-McClure's weight
-            root = root if pairs[GAP + k] < FAR else _f32(0)
+            gap = pairs[GAP + k] + f32(offset)
+            root = f32(1) / (f32(1) + (gap * f32(1 / scale)) ** 2)  # of Geman-McClure's weight
+            root = root if pairs[GAP + k] < FAR else f32(0)
             pairs[_WEIGHT + k], pairs[_SLOPES + 9 * MOST + k] = root, root * gap
             total += root * root
             spread += root * root * abs(gap)
-            close += pairs[LENGTH + k] / (_f32(1) + abs(gap) * _f32(4 / near))
+            close += pairs[LENGTH + k] / (f32(1) + abs(gap) * f32(4 / near))
         support = close
         if not total > 0.08 * count:
             break

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from shapestream.common.arrays import Array
+from shapestream.engine.matching.odds import closeness
 from shapestream.engine.matching.search import Finding, Search
 
 _GRID = 192
@@ -15,8 +16,13 @@ _LEAD = 0.5  # log odds
 
 def promise(search: Search) -> float:
     """How much of the catalog a reading shows, so far."""
-    verdicts = (finding.verdict for finding in [*search.settled, *search.unknown()])
-    return sum(max(verdict.support + 3, 0) for verdict in verdicts)
+    total = 0.0
+    for view, _, verdict, _ in [*search.settled, *search.unknown()]:
+        if verdict.ranked:
+            # A plain reading is exact, or else it has broken a part into look-alikes.
+            trusted = view.rough or closeness(verdict.ranked[0]) > 0
+            total += max(verdict.support + 3, 0) * (1 if trusted else 0.1)
+    return total
 
 
 def overlaps(these: Sequence[Finding], those: Sequence[Finding]) -> Array:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import kernel, step
+from shapestream.engine.kernel import f32, i32, i64, kernel, step
 
 _PROBES = 48
 
@@ -26,10 +26,10 @@ def _follows(points: Array, path: Array, limit: float) -> bool:
     allowance = limit * math.ceil(points.shape[1] / stride)
     for i in range(0, points.shape[1], stride):
         x, y = points[0, i], points[1, i]
-        least = np.int64(1) << 62  # the squared distance, then the place: a minimum that vectorizes
+        least = i64(1) << 62  # the squared distance, then the place: a minimum that vectorizes
         for j in range(count):
-            squares = min((path[0, j] - x) ** 2 + (path[1, j] - y) ** 2, np.float32(1e6))
-            least = min(least, np.int64(np.int32(squares * np.float32(256))) << 20 | j)
+            squares = min((path[0, j] - x) ** 2 + (path[1, j] - y) ** 2, f32(1e6))
+            least = min(least, i64(i32(squares * f32(256))) << 20 | j)
         nearest, distance = least & (1 << 20) - 1, math.inf
         ux, uy = x - path[0, nearest], y - path[1, nearest]
         for j in (nearest - 1, (nearest + 1) % count):
@@ -43,7 +43,9 @@ def _follows(points: Array, path: Array, limit: float) -> bool:
 
 
 @kernel
-def coincide(first: Array, first_pose: Array, second: Array, second_pose: Array, limit: float) -> bool:
+def coincide(
+    first: Array, first_pose: Array, second: Array, second_pose: Array, limit: float
+) -> bool:
     """Whether each model's points lie within `limit` of the other's outline, on average."""
     ours, theirs = np.empty((2, len(first)), np.float32), np.empty((2, len(second)), np.float32)
     _pose(first, first_pose, ours)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shapestream.common.arrays import Array
 from shapestream.engine.matching.coincide import coincide
-from shapestream.engine.matching.odds import closeness, exact_odds, rough_odds
+from shapestream.engine.matching.odds import closeness, exact_odds, intrusion, rough_odds
 from shapestream.engine.matching.verify import Match
 from shapestream.engine.outlines.view import View
 
@@ -52,6 +52,7 @@ _IN_A_PHOTO = _Bar(exact=False, odds=0, lead=0.7, tie=2.5, lead_worth=0.4)
 _INEXACT = _Bar(exact=False, odds=1, lead=2, tie=1)  # clean outlines should have fitted better
 _TRACK_BONUS = 3
 _CLEAR_LEAD = 5
+_LOOSEST = 12
 
 
 class _Scored(NamedTuple):
@@ -65,28 +66,29 @@ def decide(matches: Sequence[Match], view: View, blob: int, followed: bool = Fal
 
     A match that is `followed` from earlier frames needs less evidence from this one.
     """
-    lengths, size = view.scene.lengths[view.scene.span(blob)], float(view.scene.sizes[blob])
+    lengths = view.scene.lengths[view.scene.span(blob)]
     # A fragment is walked along both of its sides, and a part lies on one.
     total = float(lengths.sum()) / (2 if blob == view.scene.fragments else 1)
     if not matches or not total:
         return Verdict()
-    shares = [min(float(lengths @ match.seen) / total, 1) for match in matches]
+    # In a heap, a part need explain no more than it would beside one other.
+    shares = [min(float(lengths @ m.seen) / min(total, 2 * m.length * m.size), 1) for m in matches]
     verdicts = []
     for bar in (_IN_A_PHOTO, _EXACT) if view.rough else (_EXACT, _INEXACT):
-        scored = [_scored(*pair, size, bar) for pair in zip(matches, shares, strict=True)]
+        scored = [_scored(*pair, bar) for pair in zip(matches, shares, strict=True)]
         scored.sort(key=lambda each: (each.match.wrong_size, -each.odds, each.match.number))
         lowered = bar._replace(odds=bar.odds - _TRACK_BONUS) if followed else bar
-        verdicts.append(_judged(scored, lengths, size, lowered))
+        verdicts.append(_judged(scored, lengths, lowered))
         if not verdicts[-1].doubt:
             return verdicts[-1]
     return max(verdicts, key=lambda verdict: (verdict.doubt == TIED, verdict.support))
 
 
-def _scored(match: Match, explained: float, size: float, bar: _Bar) -> _Scored:
-    return _Scored((exact_odds if bar.exact else rough_odds)(match, explained, size), explained, match)
+def _scored(match: Match, explained: float, bar: _Bar) -> _Scored:
+    return _Scored((exact_odds if bar.exact else rough_odds)(match, explained), explained, match)
 
 
-def _judged(scored: Sequence[_Scored], lengths: Array, size: float, bar: _Bar) -> Verdict:
+def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
     first, *others = scored
     claimed = lengths * first.match.seen
     least = 0.4 * float(claimed.sum())
@@ -99,11 +101,9 @@ def _judged(scored: Sequence[_Scored], lengths: Array, size: float, bar: _Bar) -
             break
         same_shape = not bar.exact and rival.match.number == first.match.number
         if not (same_shape or _same_outline(first.match, rival.match)):
-            lead = min(lead, behind)
+            lead = min(lead, 0 if _fits_as_well(rival, first) else behind)
         elif behind < bar.tie:
             ties.append(rival)
-        if behind >= bar.tie and lead < math.inf:
-            break
     best = min(ties, key=lambda each: each.match.mirrored)
     match = best.match
     ranked = {match.number: match}
@@ -115,24 +115,39 @@ def _judged(scored: Sequence[_Scored], lengths: Array, size: float, bar: _Bar) -
     if first.odds + bar.lead_worth * min(lead, _CLEAR_LEAD) < bar.odds:
         poor = match.visible > 0.5 or best.explained < 0.5
         doubt = "no enrolled shape fits it well" if poor else "too little of it is in view"
+    elif match.visible < 0.55 and match.looseness > _LOOSEST:
+        doubt = "too little of it is in view"
     elif match.wrong_size:
         doubt = f"it has the outline of {match.model.id}, but not the size"
     elif lead < bar.lead:
         doubt = TIED
-        alike += [each for each in rivals if first.odds - each.odds < bar.lead]
+        alike += [r for r in rivals if first.odds - r.odds < bar.lead or _fits_as_well(r, first)]
     # Under a free pose many shapes look alike, and the right one may not have had its trial yet.
     plain = bar.exact and min(match.visible, best.explained) > 0.97 and match.squeeze > 0.99
     margin = first.odds - bar.odds
     decisive = margin > 1.5 if plain else lead > 1.5 and margin + min(lead, 5) > 5.5
-    decisive &= first.match.intruding < 0.1 + 1.1 * (1 - match.visible) * match.length
-    decisive &= closeness(first.match, size) > (0.5 if bar.exact else -0.7)
+    decisive &= intrusion(first.match) < 0.1
+    decisive &= closeness(first.match) > (0.5 if bar.exact else -0.7)
     return Verdict(
         tuple(ranked.values()),
         doubt,
         decisive,
         tuple({each.match.model.id: 0 for each in alike if each.match.number != match.number}),
         best.explained,
-        rough_odds(first.match, first.explained, size),
+        rough_odds(first.match, first.explained),
+    )
+
+
+def _fits_as_well(rival: _Scored, first: _Scored) -> bool:
+    """Whether only a guess about the hidden part would set the two apart."""
+    theirs, ours = rival.match, first.match
+    return (
+        ours.visible < 0.9
+        and rival.explained > first.explained - 0.005
+        and theirs.error < 1.03 * ours.error + 0.015
+        and (theirs.freedom, theirs.mirrored) <= (ours.freedom, ours.mirrored)
+        and theirs.odd <= ours.odd
+        and theirs.covered * (1 - theirs.visible - theirs.covered) < 0.01
     )
 
 

@@ -6,22 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import inlined, kernel, step
+from shapestream.engine.kernel import f32, inlined, kernel, step, unsigned
 
 DIRECTIONS = 8
 INDEX_MASK = (1 << 22) - 1
 OVERLAP = 12
 """Each ring's marks run on this far past both of its ends, so that walking along it never wraps."""
 
-# The columns of a mark. Its LENGTH is 0 if it is no evidence. Its DETAIL, up to 1, is how much a
-# match there says: a long straight edge says little. Its POINT counts from the blob's first.
-X, Y, NX, NY, PER_LENGTH, LENGTH, DETAIL, POINT = range(8)
+# The columns of a mark. Its LENGTH is 0 if it is no evidence. Its RUN is the length of the straight
+# edge that it lies on. Its POINT counts from the blob's first.
+X, Y, NX, NY, PER_LENGTH, LENGTH, RUN, POINT = range(8)
 
 _NO_EDGE = (1 << 30) + OVERLAP  # far away, and the index of a mark that is no evidence
 _REACH = 2  # cells
 _STRAIGHT = 0.12  # radians between normals
-_EDGE_WORTH = 0.25
-"""A straight edge, however long, is worth no more than this many sizes of curved outline."""
 
 
 class Edges(NamedTuple):
@@ -34,8 +32,6 @@ class Edges(NamedTuple):
     left: float
     top: float
     cell: float
-    size: float
-    """The blob's."""
     own: Array
     """(n, 4): the blob's own points, which alone count as explained."""
     own_lengths: Array
@@ -44,13 +40,13 @@ class Edges(NamedTuple):
 @inlined
 def octant(nx: float, ny: float) -> float:
     """A direction in eighths of a turn, from 2 to 10. Around a diamond, which is close enough."""
-    turn = np.float32(2) * ny / (abs(nx) + abs(ny) + np.float32(1e-20))
-    return np.float32(8) + turn if nx >= 0 else np.float32(4) - turn
+    turn = f32(2) * ny / (abs(nx) + abs(ny) + f32(1e-20))
+    return f32(8) + turn if nx >= 0 else f32(4) - turn
 
 
 @step
-def _rate_detail(ring: Array, size: float) -> None:
-    """Cut a ring into runs of one direction, and share each run's worth among its marks."""
+def _measure_runs(ring: Array) -> None:
+    """Cut a ring into runs of one direction."""
     count, start, sharpest = len(ring), 0, 2.0
     for k in range(count):  # start at a corner, or the run over the seam would count twice
         agreement = ring[k, NX] * ring[k - 2, NX] + ring[k, NY] * ring[k - 2, NY]
@@ -59,9 +55,8 @@ def _rate_detail(ring: Array, size: float) -> None:
     run, nx, ny, length = start - count, 0.0, 0.0, 0.0
     for k in range(start - count, start + 1):
         if k == start or abs(ring[k, NX] * ny - ring[k, NY] * nx) > _STRAIGHT * (k - run):
-            worth = min(_EDGE_WORTH * size / length, 1)
             for earlier in range(run, k):
-                ring[earlier, DETAIL] = worth
+                ring[earlier, RUN] = length
             run, nx, ny, length = k, 0.0, 0.0, 0.0
         nx, ny, length = nx + ring[k, NX], ny + ring[k, NY], length + ring[k, LENGTH] + 1e-9
 
@@ -80,17 +75,17 @@ def _enter(edges: Edges, first: int, end: int) -> None:
                 covered[crossed, max(int(x + 0.5), 0)] ^= True
         last_row = row
         since += marks[i, LENGTH]
-        inside = _REACH + 1 <= min(x, y) and max(x, y) < side - _REACH - 1
+        inside = min(x, y) >= _REACH + 1 and max(x, y) < side - _REACH - 1
         if marks[i, LENGTH] == 0 or since < 0.5 * edges.cell or not inside:
             continue
         since = 0.0
-        below = np.uint64(int(octant(marks[i, NX], marks[i, NY])) % DIRECTIONS)
-        above = np.uint64((int(below) + 1) % DIRECTIONS)
+        below = unsigned(int(octant(marks[i, NX], marks[i, NY])) % DIRECTIONS)
+        above = unsigned((int(below) + 1) % DIRECTIONS)
         for down in range(-_REACH, _REACH + 1):
             for across in range(-_REACH, _REACH + 1):
                 row, column = int(y) + down, int(x) + across
                 entry = int(32 * ((column + 0.5 - x) ** 2 + (row + 0.5 - y) ** 2)) << 22 | i
-                r, c = np.uint64(row), np.uint64(column)
+                r, c = unsigned(row), unsigned(column)
                 nearest[r, c, below] = min(nearest[r, c, below], entry)
                 nearest[r, c, above] = min(nearest[r, c, above], entry)
 
@@ -107,7 +102,7 @@ def _box(points: Array, first: int, end: int) -> tuple[float, float, float, floa
 
 @kernel
 def edges_around(
-    points: Array, lengths: Array, starts: Array, first: int, end: int, size: float, bounds: Array
+    points: Array, lengths: Array, starts: Array, first: int, end: int, bounds: Array
 ) -> Edges:
     """For the blob whose points run from `first` to `end`. Anything beyond `bounds` is covered."""
     left, top, right, bottom = _box(points, first, end)
@@ -122,7 +117,7 @@ def edges_around(
     marks = np.empty((len(points) + (2 * len(starts) + 1) * OVERLAP, 8), np.float32)
     nearest = np.full((side, side, DIRECTIONS), _NO_EDGE, np.int32)
     covered = np.zeros((side, side), np.bool_)
-    edges = Edges(marks, nearest, covered, left, top, cell, size, points[first:end], lengths[first:end])
+    edges = Edges(marks, nearest, covered, left, top, cell, points[first:end], lengths[first:end])
     used = 2 * OVERLAP
     marks[:used] = 0
     for ring in range(len(starts) - 1):
@@ -137,7 +132,7 @@ def edges_around(
             length = lengths[base + k]
             marks[used + k, LENGTH], marks[used + k, POINT] = length, base + k - first
             marks[used + k, PER_LENGTH] = 1 / length if length else 0
-        _rate_detail(marks[used : used + count], size)
+        _measure_runs(marks[used : used + count])
         for k in range(OVERLAP):
             for column in range(8):
                 marks[used + count + k, column] = marks[used + k, column]

@@ -13,14 +13,14 @@ _PLENTY = 2.5  # sizes of detailed outline; beyond that, more adds little
 _SMALL = 70  # pixels; any smaller smudge resembles something
 
 
-def closeness(match: Match, size: float) -> float:
+def closeness(match: Match) -> float:
     """The log of how many times closer it lies than the best of many wrong shapes would."""
-    return math.log(max(min(0.5, 0.003 * size), 0.0012 * size) / (match.error + 0.03))
+    return math.log(max(min(0.5, 0.003 * match.size), 0.0012 * match.size) / (match.error + 0.03))
 
 
-def exact_odds(match: Match, explained: float, size: float) -> float:
+def exact_odds(match: Match, explained: float) -> float:
     """For clean outlines. A hidden part leaves the rest exact, so closeness counts most."""
-    close = closeness(match, size)
+    close = closeness(match)
     unseen, covered, both, intruding = _flaws(match)
     return (
         -5.9
@@ -39,7 +39,7 @@ def exact_odds(match: Match, explained: float, size: float) -> float:
     )
 
 
-def rough_odds(match: Match, explained: float, size: float) -> float:
+def rough_odds(match: Match, explained: float) -> float:
     """For outlines that shadow, thickness or a lens have bent. Extent counts most."""
     unseen, covered, both, intruding = _flaws(match)
     return (
@@ -51,18 +51,25 @@ def rough_odds(match: Match, explained: float, size: float) -> float:
         - (1.7 * _tilted(match) + 4.0 * (1 - match.squeeze))
         - 15 * max(0.6 - match.visible, 0)
         - 0.8 * _loose(match)
-        - 5.0 * max(math.log(_SMALL / size), 0)
+        - 5.0 * max(math.log(_SMALL / match.size), 0)
     )
 
 
+def intrusion(match: Match) -> float:
+    """The edge inside the part, beyond what an occluder's own edge accounts for."""
+    return max(match.intruding - 1.1 * (1 - match.visible - match.covered) * match.length, 0)
+
+
 def _flaws(match: Match) -> tuple[float, float, float, float]:
-    """Outline missing over the background; over the blob; over both, as no one occluder leaves it;
-    and edges inside the part, beyond what an occluder's own edge accounts for.
-    """
+    """Outline missing over background, over blob, and over both, as no one occluder leaves it."""
     covered = match.covered * match.length
     unseen = max(1 - match.visible, 0) * match.length - covered
-    intruding = min(max(match.intruding - 1.1 * unseen, 0), 0.5)
-    return min(unseen, 1.5), min(covered, 1.5), min(unseen, covered, 0.3), intruding
+    return (
+        min(unseen, 1.5),
+        min(covered, 1.5),
+        min(unseen, covered, 0.3),
+        min(intrusion(match), 0.5),
+    )
 
 
 def _loose(match: Match) -> float:

@@ -58,11 +58,8 @@ def detection(finding: Finding, plane: Plane | None, angle: float = 0.0) -> Dete
 
 def verified_candidates(finding: Finding) -> tuple[Candidate, ...]:
     """In the verdict's order, so none scores above one that it lost to."""
-    ranked, size = (
-        finding.verdict.ranked[:CANDIDATES],
-        float(finding.view.scene.sizes[finding.blob]),
-    )
-    scores = accumulate((_score(match, size) for match in ranked), min)
+    ranked = finding.verdict.ranked[:CANDIDATES]
+    scores = accumulate(map(_score, ranked), min)
     return tuple(Candidate(m.model.id, score) for m, score in zip(ranked, scores, strict=True))
 
 
@@ -85,9 +82,9 @@ def ranking(candidates: tuple[Candidate, ...], points: Array) -> Detection:
     return Detection(None, 0.0, candidates, (x, y))
 
 
-def _score(match: Match, size: float) -> float:
+def _score(match: Match) -> float:
     """1 for an exact match in full view; it falls with the hidden share and with the error."""
-    return match.visible / (1 + (match.error / (0.005 * size + 0.5)) ** 2)
+    return match.visible / (1 + (match.error / (0.005 * match.size + 0.5)) ** 2)
 
 
 def _decomposed(linear: Array) -> tuple[float, float, float, bool]:

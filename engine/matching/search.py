@@ -16,7 +16,7 @@ from shapestream.engine.matching.verify import Match, Trial, verify
 from shapestream.engine.matching.votes import Hypotheses, Votes, cast_votes, hypotheses, tally
 from shapestream.engine.outlines.scene import Scene, signed_area
 from shapestream.engine.outlines.view import View, mapped
-from shapestream.engine.patches.describe import Patches, query_patches
+from shapestream.engine.patches.describe import Patches, is_heap, query_patches
 from shapestream.engine.patches.keys import Kind
 from shapestream.engine.stages import Stages
 
@@ -31,16 +31,20 @@ class Round(NamedTuple):
     """How many regions of the tree it may visit."""
     tried: int
     """How many hypotheses are verified."""
+    heap: bool = False
+    """Whether it is only for heaps of many parts."""
 
 
 ROUNDS = (
     Round(Kind.WHOLE, 0, 12, 48, 16),
     Round(Kind.PATCH, 120, 8, 10, 32),
+    Round(Kind.PATCH, 80, 6, 10, 64, heap=True),
     Round(Kind.PATCH, 24, 64, 40, 200),  # plain corners match so many shapes that all must be tried
     Round(Kind.PATCH_AFFINE, 160, 8, 12, 48),
     Round(Kind.MAXIMAL, 24, 16, 16, 64),
 )
 
+_HEAP_ROUND = 2
 _MOST_STEPS = 60
 _MOST_IN_DEPTH = 48
 """Only this many blobs, the largest, get more than the first round: noise must not take long."""
@@ -62,7 +66,12 @@ class Finding(NamedTuple):
         """In frame pixels: the whole of a named part, or what is left unexplained of an unknown."""
         view, scene = self.view, self.view.scene
         if self.verdict.doubt == TIED and self.verdict.explained < 0.7:
-            return [mapped(view.to_frame, scene.points[scene.span(self.blob), :2][self.verdict.ranked[0].seen])]
+            return [
+                mapped(
+                    view.to_frame,
+                    scene.points[scene.span(self.blob), :2][self.verdict.ranked[0].seen],
+                )
+            ]
         if not self.verdict.doubt:
             match = self.verdict.ranked[0]
             return [mapped(view.to_frame @ match.pose, ring) for ring in match.model.rings()]
@@ -89,7 +98,7 @@ class Inquiry:
 
 
 def fit_patches(scene: Scene, blobs: Sequence[int], round_: Round) -> list[Patches]:
-    return [query_patches(scene, blob, round_.kind, round_.patches) for blob in blobs]
+    return [query_patches(scene, blob, round_.kind, round_.patches, round_.heap) for blob in blobs]
 
 
 def vote(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Votes]:
@@ -111,7 +120,10 @@ def vote(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Vote
 def _is_rim(scene: Scene, blob: int) -> bool:
     """Whether a blob is only a sliver along the frame's border."""
     lengths = scene.lengths[scene.span(blob)]
-    return np.count_nonzero(lengths) < 0.53 * len(lengths) and signed_area(scene.rings(blob)[0]) < 0.15 * scene.sizes[blob] ** 2
+    return bool(
+        np.count_nonzero(lengths) < 0.53 * len(lengths)
+        and signed_area(scene.rings(blob)[0]) < 0.15 * scene.sizes[blob] ** 2
+    )
 
 
 class Search:
@@ -194,6 +206,8 @@ class Search:
         for inquiry in inquiries:
             inquiry.stage, inquiry.patched = stage + 1, stage > 0
             self._settle(inquiry, last=inquiry.stage == len(ROUNDS))
+            if inquiry.stage == _HEAP_ROUND and not is_heap(self.scene, inquiry.blob):
+                inquiry.stage += 1
         for inquiry in self._waiting(len(ROUNDS))[_MOST_IN_DEPTH * (self._steps < _MOST_STEPS) :]:
             self.give_up(inquiry.blob)
 
@@ -209,7 +223,7 @@ class Search:
             # A tie takes its outline too, so that the rest of the blob gets its turn.
             if verdict.doubt and not (last and verdict.doubt == TIED):
                 return
-            whole = verdict.whole(0.97 if self.view.rough else 0.9)
+            whole = verdict.whole(0.97 if self.view.rough else 0.9) and not verdict.ranked[0].breaks
             # Only patches would find the other shapes that share just the part in view.
             if not (last or (verdict.decisive and (inquiry.patched or whole))):
                 return

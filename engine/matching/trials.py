@@ -6,23 +6,44 @@ import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.engine.index.model import REACH
-from shapestream.engine.kernel import inlined, kernel, step
+from shapestream.engine.kernel import i64, inlined, kernel, step
 from shapestream.engine.matching.align import AFFINE, PERSPECTIVE, RIGID, align, looseness
 from shapestream.engine.matching.edges import Edges, edges_around
 from shapestream.engine.matching.pairs import TABLE, sample
-from shapestream.engine.matching.weigh import ERROR, FREEDOM, INTRUDING, LOOSENESS, MEASURES, MERIT, SQUEEZE, VISIBLE, WRONG_SIZE, intruding, mark_seen, stretches, weigh
+from shapestream.engine.matching.weigh import (
+    ERROR,
+    FREEDOM,
+    INTRUDING,
+    LOOSENESS,
+    MEASURES,
+    MERIT,
+    SQUEEZE,
+    VISIBLE,
+    WRONG_SIZE,
+    intruding,
+    mark_seen,
+    stretches,
+    weigh,
+)
+from shapestream.engine.outlines.scene import STEPS_PER_SIZE
 
 KEPT, MOST_KEPT = 5, 12
 _FEW_POINTS, _MANY_POINTS = 64, 384
+_HEAP = 1.7
 _SIZE_TOLERANCE = 0.035
 _FLATTEST, _FLATTEST_ON_A_PLANE = 0.5, 0.95  # the cosine of the steepest tilt
-_i = np.int64  # a literal would compile its callee once more
 
 
 @inlined
 def _squeezed(pose: Array) -> float:
     turning, mirroring = stretches(pose)
     return min(turning, mirroring) / max(turning, mirroring)
+
+
+@inlined
+def _scale(pose: Array) -> float:
+    turning, mirroring = stretches(pose)
+    return math.sqrt(abs(turning**2 - mirroring**2))
 
 
 @inlined
@@ -53,14 +74,22 @@ def _flatten(pose: Array, rigid: bool) -> None:
 @inlined
 def _wrong_size(pose: Array, wanted: float) -> bool:
     """Whether the scale is not the one, if any, that the model's real size calls for."""
-    turning, mirroring = stretches(pose)
-    scale = math.sqrt(abs(turning**2 - mirroring**2))
-    return wanted > 0 and abs(scale - wanted) > _SIZE_TOLERANCE * wanted + 0.7 / REACH
+    return wanted > 0 and abs(_scale(pose) - wanted) > _SIZE_TOLERANCE * wanted + 0.7 / REACH
 
 
 @step
 def _fit(
-    model: Array, spacing: float, pose: Array, edges: Edges, closely: bool, pairs: Array, room: Array, other: Array, report: Array, spare: Array
+    model: Array,
+    spacing: float,
+    pose: Array,
+    edges: Edges,
+    size: float,
+    closely: bool,
+    pairs: Array,
+    room: Array,
+    other: Array,
+    report: Array,
+    spare: Array,
 ) -> float:
     """Leave in `pose` and `report` the simplest kind of pose that fits as well as any.
 
@@ -70,7 +99,7 @@ def _fit(
     spacing *= stride
     best, kept_offset, first = -math.inf, 0.0, _freedom(pose)
     for freedom in (first, RIGID + AFFINE - first, PERSPECTIVE):
-        inexact = report[ERROR] > (0.12 if closely and freedom == AFFINE else 0.001 * edges.size)
+        inexact = report[ERROR] > (0.12 if closely and freedom == AFFINE else 0.001 * size)
         if freedom == PERSPECTIVE:
             worthwhile = closely and inexact and report[VISIBLE] > 0.7
         elif freedom == AFFINE:
@@ -81,8 +110,10 @@ def _fit(
             continue
         _copy(pose, other)
         _flatten(other, freedom == RIGID)
-        offset, _ = align(pairs, count, spacing, other, edges, freedom, 6 if closely else 3, room)
-        weigh(model, pairs, count, stride, spacing, other, offset, edges, closely, spare)
+        offset, _ = align(
+            pairs, count, spacing, other, edges, size, freedom, 6 if closely else 3, room
+        )
+        weigh(model, pairs, count, stride, spacing, other, offset, edges, size, closely, spare)
         # A camera is at least about twice the part's reach away along the slope.
         mild = (other[2, 0] ** 2 + other[2, 1] ** 2) * REACH**2 < (0.3 * other[2, 2]) ** 2
         if freedom == first or (spare[MERIT] > best and mild):
@@ -124,7 +155,7 @@ def try_poses(
     ring_starts: Array,
     first: int,
     end: int,
-    size: float,
+    blob_size: float,
     bounds: Array,
     pixels_per_mm: float,
     crowded: bool,
@@ -133,20 +164,25 @@ def try_poses(
 
     Returns the best few: their places, poses, reports, and which points each explains.
     """
-    edges = edges_around(points, lengths, ring_starts, first, end, size, bounds)
+    edges = edges_around(points, lengths, ring_starts, first, end, bounds)
     pairs, room, other = np.empty(TABLE, np.float32), np.zeros((10, 9)), np.empty((3, 3))
     report, spare = np.zeros(MEASURES), np.zeros(MEASURES)
     flattest = _FLATTEST_ON_A_PLANE if pixels_per_mm else _FLATTEST
 
-    supports = np.empty(len(places))
+    supports, sizes = np.empty(len(places)), np.empty(len(places))
     for trial in range(len(places)):
         place, pose = places[trial], poses[trial]
-        count, stride = sample(models[starts[place] : starts[place + 1]], _i(_FEW_POINTS), pairs)
+        count, stride = sample(models[starts[place] : starts[place + 1]], i64(_FEW_POINTS), pairs)
         _flatten(pose, False)
         spacing = stride * facts[place].step
-        _, support = align(pairs, count, spacing, pose, edges, _freedom(pose), 1 + crowded, room)
+        # Evidence is measured in sizes of the blob or, in a heap of parts, of about two of them.
+        sizes[trial] = min(blob_size, _HEAP * STEPS_PER_SIZE * facts[place].step * _scale(pose))
+        _, support = align(
+            pairs, count, spacing, pose, edges, sizes[trial], _freedom(pose), i64(2), room
+        )
         supports[trial] = support / (1 + _wrong_size(pose, facts[place].mm * pixels_per_mm))
 
+    closely = len(places) < 0  # False; a literal would compile `_fit` once more
     merits, leading = np.full(len(places), -math.inf), 0.0
     for rank in range(len(places)):
         trial, support = _take_best(supports)
@@ -155,7 +191,19 @@ def try_poses(
             break
         place, pose = places[trial], poses[trial]
         model = models[starts[place] : starts[place + 1]]
-        _fit(model, facts[place].step, pose, edges, rank < 0, pairs, room, other, report, spare)
+        _fit(
+            model,
+            facts[place].step,
+            pose,
+            edges,
+            sizes[trial],
+            closely,
+            pairs,
+            room,
+            other,
+            report,
+            spare,
+        )
         if report[SQUEEZE] > flattest - 0.03:
             merits[trial] = report[MERIT] - 10 * _wrong_size(pose, facts[place].mm * pixels_per_mm)
 
@@ -168,7 +216,7 @@ def try_poses(
         contender = merit > leading - 0.15 * abs(leading)
         if not merit > -math.inf or (kept >= KEPT and not contender):
             break
-        place, repeated = places[trial], False
+        place, size, repeated = places[trial], sizes[trial], False
         for earlier in chosen[:kept]:
             if places[earlier] == place:
                 repeated |= not contender or _same_pose(poses[earlier], poses[trial], size)
@@ -177,8 +225,8 @@ def try_poses(
         chosen[kept], pose, closely = trial, kept_poses[kept], contender or crowded
         _copy(poses[trial], pose)
         model, spacing = models[starts[place] : starts[place + 1]], facts[place].step
-        offset = _fit(model, spacing, pose, edges, closely, pairs, room, other, report, spare)
-        _finish(model, spacing, pose, offset, edges, closely, pairs, room, report, seen[kept])
+        offset = _fit(model, spacing, pose, edges, size, closely, pairs, room, other, report, spare)
+        _finish(model, spacing, pose, offset, edges, size, closely, pairs, room, report, seen[kept])
         report[WRONG_SIZE] = _wrong_size(pose, facts[place].mm * pixels_per_mm)
         if report[SQUEEZE] < flattest:
             report[MERIT] = -math.inf
@@ -191,15 +239,30 @@ def try_poses(
 
 @step
 def _finish(
-    model: Array, spacing: float, pose: Array, offset: float, edges: Edges, closely: bool, pairs: Array, room: Array, report: Array, seen: Array
+    model: Array,
+    spacing: float,
+    pose: Array,
+    offset: float,
+    edges: Edges,
+    size: float,
+    closely: bool,
+    pairs: Array,
+    room: Array,
+    report: Array,
+    seen: Array,
 ) -> None:
     """Add the measures that only the final pose needs."""
     count, stride = sample(model, _MANY_POINTS if closely else _FEW_POINTS, pairs)
-    tolerance = weigh(model, pairs, count, stride, spacing * stride, pose, offset, edges, closely, report)
+    tolerance = weigh(
+        model, pairs, count, stride, spacing * stride, pose, offset, edges, size, closely, report
+    )
     mark_seen(pairs, count, tolerance, edges.marks, seen)
-    report[INTRUDING], report[LOOSENESS] = intruding(model, pairs, count, stride, edges, seen), 1
+    report[INTRUDING], report[LOOSENESS] = (
+        intruding(model, pairs, count, stride, edges, size, seen),
+        1,
+    )
     if report[VISIBLE] < 0.95:
         # A partial match must pin down more than its own kind of pose needs, or it proves nothing.
         tested = RIGID if report[FREEDOM] == RIGID else PERSPECTIVE
         gap = 4 * report[ERROR] + 0.5
-        report[LOOSENESS] = looseness(pairs, count, pose, edges.size, tested, gap, room)
+        report[LOOSENESS] = looseness(pairs, count, pose, size, tested, gap, room)

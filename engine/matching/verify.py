@@ -24,7 +24,7 @@ class Match(NamedTuple):
     """Which of the blob's points it explains."""
     merit: float
     length: float
-    """Of the posed model's outline, in sizes of the blob."""
+    """Of the posed model's outline."""
     visible: float
     """The share of that outline that lies on an edge."""
     covered: float
@@ -41,12 +41,14 @@ class Match(NamedTuple):
     """The cosine of the tilt."""
     mirrored: float
     intruding: float
-    """The length of edge that is seen where the model is solid, in sizes of the blob."""
+    """The length of edge that is seen where the model is solid."""
     freedom: float
     """RIGID, AFFINE or PERSPECTIVE."""
     looseness: float
     """How freely the hidden part could move; 1 in full view."""
     wrong_size: float
+    size: float
+    """The unit of the lengths above, in pixels: the blob's size, or less in a heap of parts."""
 
 
 class Trial(NamedTuple):

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine import cholesky
-from shapestream.engine.kernel import kernel
+from shapestream.engine.cholesky import factor, solve
+from shapestream.engine.kernel import f32, kernel, unsigned
 
 _GRID_SIDE = 100
 _FAINTEST = 9.0  # gray levels a channel
@@ -23,6 +23,8 @@ class Ground(NamedTuple):
     """Whether each blob is of one color, as in a mask, a drawing or against a backlight."""
     hemmed: bool
     """Whether blobs take up so much of the border that they may be the background themselves."""
+    noisy: bool
+    """Whether it comes from a camera, rather than being drawn."""
 
 
 def plain_ground(pixels: Array, inverse: bool = False) -> Ground:
@@ -38,10 +40,12 @@ def plain_ground(pixels: Array, inverse: bool = False) -> Ground:
         seed = np.median(colors[distances >= distances.max() / 2], axis=0).astype(np.float32)
     cells, contrast, light, floor = _fit_background(pixels, shift, seed)
     count, labels = cv2.connectedComponents((contrast > floor).view(np.uint8))
+    hem = _set_levels(cells, contrast, light, labels, count, floor)
     # A large blob may be a sheet, and then a few odd cells are the objects.
     large = cv2.countNonZero(labels) > 0.2 * labels.size
-    mottled, hem = _set_levels(cells, contrast, light, labels, count, floor, 0.1 if large else 0.25)
-    return Ground(cells, shift, mottled < (0.002 if large else 0.03), hem > 0.25)
+    flat = _unevenness(cells, contrast, labels, floor) < (0.003 if large else 0.04)
+    noisy = floor > 1.1 * _FAINTEST * math.sqrt(len(seed))
+    return Ground(cells, shift, flat, hem > (0.05 if large else 0.25), noisy)
 
 
 @kernel
@@ -108,9 +112,9 @@ def _fit_background(pixels: Array, shift: int, seed: Array) -> tuple[Array, Arra
         floor = min(faintest + 2.5 * math.sqrt(squares / (normal[0, 0] + 1)), 4 * faintest)
         for i in range(6):
             normal[i, i] += 1  # a thin margin of background cannot bend the surface far
-        cholesky.factor(normal, 6)
+        factor(normal, 6)
         for c in range(channels):
-            cholesky.solve(normal, moments[c], 6)
+            solve(normal, moments[c], 6)
             for i in range(6):
                 surface[c, i] += moments[c, i]
 
@@ -128,34 +132,39 @@ def _fit_background(pixels: Array, shift: int, seed: Array) -> tuple[Array, Arra
         squared, brightness = contrast[row], light[row]
         squared[:], brightness[:] = 0, 4
         for c in range(channels):
-            constant = np.float32(surface[c, 0] + v * (surface[c, 2] + v * surface[c, 5]))
-            slope, bend = np.float32(surface[c, 1] + v * surface[c, 4]), np.float32(surface[c, 3])
+            constant = f32(surface[c, 0] + v * (surface[c, 2] + v * surface[c, 5]))
+            slope, bend = f32(surface[c, 1] + v * surface[c, 4]), f32(surface[c, 3])
             for column in range(columns):
                 color[column] = constant + across[column] * (slope + across[column] * bend)
             for column in range(columns):
-                samples[column] = line[np.uint64(min((column << shift) + half, width - 1)), c]
+                samples[column] = line[unsigned(min((column << shift) + half, width - 1)), c]
                 cells[row, column, c] = color[column]
             for column in range(columns):
                 squared[column] += (samples[column] - color[column]) ** 2
                 brightness[column] += color[column]
         for column in range(columns):
             squared[column] = math.sqrt(squared[column])
-            share = brightness[column] / np.float32(middle)
-            brightness[column] = min(max(share, np.float32(0.7)), np.float32(1.3))
+            share = brightness[column] / f32(middle)
+            brightness[column] = min(max(share, f32(0.7)), f32(1.3))
     return cells, contrast, light, floor
 
 
 @kernel
 def _set_levels(
-    cells: Array, contrast: Array, light: Array, labels: Array, count: int, floor: float, evenness: float
-) -> tuple[float, float]:
-    """Fill in each cell's level from the blob nearby. Contrast grows with the light, so it does too.
+    cells: Array,
+    contrast: Array,
+    light: Array,
+    labels: Array,
+    count: int,
+    floor: float,
+) -> float:
+    """Fill in each cell's level from the blob nearby. Like contrast, it grows with the light.
 
-    Returns the share of the blobs' inner cells that are off their blob's contrast by more than
-    `evenness`, and the share of the border that blobs take.
+    Returns the share of the border that blobs take.
     """
     rows, columns = contrast.shape
-    taken, length = np.empty(labels.size, np.int32), 0
+    taken: Array = np.empty(labels.size, np.int32)
+    length = 0
     for cell in range(labels.size):
         taken[length] = cell
         length += labels.flat[cell] > 0
@@ -181,21 +190,32 @@ def _set_levels(
     for row in range(rows):
         for column in range(columns):
             cells[row, column, -1] = max(plateau[0] * light[row, column] / 2, floor)
-    mottled = inner = hem = 0
+    hem = 0
     for cell in taken:
         row, column = divmod(cell, columns)
-        own, around = plateau[labels[row, column]], 0
-        for near_row in range(max(row - 1, 0), min(row + 2, rows)):
-            for near_column in range(max(column - 1, 0), min(column + 2, columns)):
-                r, c = np.uint64(near_row), np.uint64(near_column)
-                around += labels[r, c] > 0
-                if own != plateau[0]:
+        own = plateau[labels[row, column]]
+        if own != plateau[0]:
+            for near_row in range(max(row - 1, 0), min(row + 2, rows)):
+                for near_column in range(max(column - 1, 0), min(column + 2, columns)):
+                    r, c = unsigned(near_row), unsigned(near_column)
                     cells[r, c, -1] = max(own * light[r, c] / 2, floor)
-        if around == 9:
-            # One cell alone may have fallen into a narrow slot.
-            usual = own * light[row, column]
-            off = min(abs(contrast[row, column] - usual), abs(contrast[row - 1, column] - usual))
-            mottled += min(off, abs(contrast[row, column - 1] - usual)) > evenness * usual
-            inner += 1
         hem += row == 0 or column == 0 or row == rows - 1 or column == columns - 1
-    return mottled / (inner + 20), hem / (2 * (rows + columns))
+    return hem / (2 * (rows + columns))
+
+
+@kernel
+def _unevenness(cells: Array, contrast: Array, labels: Array, floor: float) -> float:
+    """Patches that are neither background nor their blob's color, as a share of the blobs' area."""
+    rows, columns = contrast.shape
+    odd, area = np.empty((rows, columns), np.uint8), 0
+    for row in range(rows):
+        for column in range(columns):
+            value, usual = contrast[row, column], 2 * cells[row, column, cells.shape[2] - 1]
+            odd[row, column] = (value > 0.5 * floor) & (abs(value - usual) > 0.12 * usual)
+            area += labels[row, column] > 0
+    patches = 0
+    for row in range(rows - 1):  # fewer than four cells may just have fallen on edges
+        above, below = odd[row], odd[row + 1]
+        for column in range(columns - 1):
+            patches += above[column] & above[column + 1] & below[column] & below[column + 1]
+    return patches / (area + 100)

@@ -1,5 +1,6 @@
 """Users' own contours to a scene."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -48,6 +49,29 @@ def check_totals(contours: Sequence[Contour]) -> None:
         raise BadInput(f"the frame has {len(contours)} contours; the limit is {MAX_CONTOURS}")
     if sum(len(contour.points) for contour in contours) > MAX_POINTS:
         raise BadInput(f"the frame has more than {MAX_POINTS:,} points")
+
+
+def joined(contours: Sequence[Contour]) -> list[Contour]:
+    """A fragment that starts where the one before it ends goes on with it, and may close it."""
+    chains: list[list[Contour]] = []
+    for contour in contours:
+        last = chains[-1][-1] if chains else contour
+        if chains and not (last.closed or contour.closed) and _meets(last.points, contour.points):
+            chains[-1].append(contour)
+        else:
+            chains.append([contour])
+    paths = [np.concatenate([contour.points for contour in chain]) for chain in chains]
+    return [
+        Contour(path, (len(chain) > 1 and _meets(path, path)) or chain[0].closed)
+        for path, chain in zip(paths, chains, strict=True)
+    ]
+
+
+def _meets(first: Array, second: Array) -> bool:
+    """Whether the gap is no more than a step, and small beside the two paths."""
+    gap = math.dist(first[-1], second[0])
+    step = max(math.dist(first[-2], first[-1]), math.dist(second[0], second[1]))
+    return gap <= min(1.5 * step, 0.05 * (np.ptp(first, axis=0) + np.ptp(second, axis=0)).max())
 
 
 def grouped(contours: Sequence[Contour]) -> tuple[list[list[Array]], int]:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import kernel
+from shapestream.engine.kernel import f32, kernel
 from shapestream.engine.outlines.surfaces import border, carried_on, disc, find_surfaces
 from shapestream.engine.outlines.trace import trace_rings
 
@@ -55,9 +55,8 @@ class Photo:
 
         box = _box(~(chosen[labels] | ignored))
         self.corner = (box[1].start, box[0].start)
-        self.colors, self.slope, self.ignored, labels = (
-            np.ascontiguousarray(each[box]) for each in (colors, slope, ignored, labels)
-        )
+        whole: tuple[Array, ...] = (colors, slope, ignored, labels)
+        self.colors, self.slope, self.ignored, labels = (each[box].copy() for each in whole)
         self.background = carried_on(self.colors, chosen[labels])
         # A smooth region of about the background's color is the background, seen through a hole.
         contrast = self._contrast(0.45)
@@ -87,8 +86,10 @@ class Photo:
         else:
             # Texture gives away a part of the background's color. The blurred edge is taken back.
             rough = (self.slope > max(0.25 * level, 1.5 * self.steep)) & ~self.ignored
-            mask |= cv2.erode(_closed(rough.view(np.uint8), reading.bridge), disc(2))
-        plain = (self.slope < self.steep) & (self._contrast(0.45) < level) & reading.holes
+            mask = np.maximum(
+                mask, cv2.erode(_closed(rough.view(np.uint8), reading.bridge), disc(2))
+            )
+        plain = (self.slope < 3 * self.steep) & (self._contrast(0.3) < level) & reading.holes
         mask = _filled(_closed(mask, reading.bridge), plain)
         return _without_slivers(mask, self.ignored) if self.on_sheet else mask
 
@@ -137,7 +138,7 @@ def _filled(mask: Array, plain: Array) -> Array:
     is_open = (showing > 12) & (showing > 0.7 * (stats[:, cv2.CC_STAT_AREA] - rim))
     is_open[border(labels)] = True
     is_open[0] = False
-    return (~is_open)[labels].view(np.uint8)
+    return (~is_open)[labels.view(np.int32)].view(np.uint8)
 
 
 def _without_slivers(mask: Array, surround: Array) -> Array:
@@ -148,7 +149,7 @@ def _without_slivers(mask: Array, surround: Array) -> Array:
     along, areas = (
         np.bincount(labels[where], minlength=count) for where in (near & inside, inside)
     )
-    return (along < 0.5 * areas)[labels].view(np.uint8)
+    return (along < 0.5 * areas)[labels.view(np.int32)].view(np.uint8)
 
 
 @kernel
@@ -160,10 +161,10 @@ def _slope(colors: Array) -> Array:
         above, below = max(y - 1, 0), min(y + 1, height - 1)
         for x in range(width):
             left, right = max(x - 1, 0), min(x + 1, width - 1)
-            squares = np.float32(0)
+            squares = f32(0)
             for c in range(channels):
-                across = np.float32(colors[y, right, c]) - np.float32(colors[y, left, c])
-                down = np.float32(colors[below, x, c]) - np.float32(colors[above, x, c])
+                across = f32(colors[y, right, c]) - f32(colors[y, left, c])
+                down = f32(colors[below, x, c]) - f32(colors[above, x, c])
                 squares += across * across + down * down
             slope[y, x] = math.sqrt(squares / (4 * channels))
     return slope
@@ -176,11 +177,11 @@ def _contrast(colors: Array, background: Array, shadow: float) -> Array:
     contrast = np.empty((height, width), np.float32)
     for y in range(height):
         for x in range(width):
-            squares = along = np.float32(0)
-            norm = np.float32(1e-3)
+            squares = along = f32(0)
+            norm = f32(1e-3)
             for c in range(channels):
-                behind = np.float32(background[y, x, c])
-                difference = np.float32(colors[y, x, c]) - behind
+                behind = f32(background[y, x, c])
+                difference = f32(colors[y, x, c]) - behind
                 squares += difference * difference
                 along += difference * behind
                 norm += behind * behind

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import kernel
+from shapestream.engine.kernel import f32, kernel
 
 MAX_BLOBS = 256
 MAX_HOLES = 256
-_STEPS_PER_SIZE = 200
+STEPS_PER_SIZE = 200
 _MAX_BLOB_POINTS = 6000
 _SMALLEST_HOLE = 2e-4  # of the area of its blob's size squared
 
@@ -60,12 +60,12 @@ def nested_rings(points: Array, starts: Array, smallest_area: float) -> list[lis
 
 
 def scene_of(blobs: Sequence[Sequence[Array]], fragments: int = -1) -> Scene:
-    """A scene from rings that are already grouped and oriented. Each is (n, 2), or (n, 3) traced."""
+    """A scene from (n, 2) rings that are already grouped and oriented."""
     rings = [ring for blob in blobs for ring in blob]
     starts = np.cumsum([0, *map(len, rings)], dtype=np.int32)
     points = np.ones((starts[-1], 3), np.float32)
     for ring, start in zip(rings, starts, strict=False):
-        points[start : start + len(ring), : ring.shape[1]] = ring
+        points[start : start + len(ring), :2] = ring
     firsts = np.cumsum([0, *map(len, blobs)], dtype=np.int32)
     order = np.arange(len(rings), dtype=np.int32)
     return Scene(*_resample(points, starts, order, firsts, 0.0), fragments)
@@ -167,7 +167,7 @@ def _resample(
                 sum_squares += side * (x * x + y * y + side * side / 12)
             total += perimeters[ring]
         sizes[blob] = 3 * math.sqrt(sum_squares / total - (sum_x**2 + sum_y**2) / total**2)
-        step = max(sizes[blob] / _STEPS_PER_SIZE, total / _MAX_BLOB_POINTS, shortest_step)
+        step = max(sizes[blob] / STEPS_PER_SIZE, total / _MAX_BLOB_POINTS, shortest_step)
         for ring in range(blobs[blob], blobs[blob + 1]):
             starts[ring + 1] = starts[ring] + max(int(perimeters[ring] / step + 0.5), 8)
 
@@ -192,7 +192,7 @@ def _resample(
                 points[base + k, axis] = mean / 3
             lengths[base + k] = perimeters[ring] / count if fine[3 * k + 1, 2] > 0.5 else 0
         for k in range(count):
-            dx = dy = np.float32(0)
+            dx = dy = f32(0)
             for reach in (1, 2):
                 ahead = base + (k + reach if k + reach < count else k + reach - count)
                 behind = base + (k - reach if k >= reach else k - reach + count)

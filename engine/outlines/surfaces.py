@@ -67,7 +67,9 @@ def _sheet(pixels: Array, region: Array) -> Array | None:
     if not things.any():
         return within if border(within).any() else None
     around = cv2.dilate(within, np.ones((41, 41), np.uint8)) - within
-    sheet, table = (np.array(cv2.mean(pixels, mask))[: pixels.shape[2]] for mask in (region, around))
+    sheet, table = (
+        np.array(cv2.mean(pixels, mask))[: pixels.shape[2]] for mask in (region, around)
+    )
     # What shows the table's own color is a hole, and then the sheet is a part.
     unlike = np.quantile(np.linalg.norm(pixels[things > 0] - table, axis=1), 0.8)
     holes = around.any() and unlike < 0.15 * np.linalg.norm(sheet - table)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import inlined, kernel
+from shapestream.engine.kernel import f32, inlined, kernel, unsigned
 
 MAX_POINTS = 400_000
 """Tracing stops here, so that a picture of noise ends quickly."""
@@ -21,27 +21,27 @@ _SHORTEST_RING = 12
 def _excess(pixels: Array, ground: Array, shift: int, x: int, y: int) -> float:
     """How far a pixel's distance from the background is above the level."""
     height, width, channels = pixels.shape
-    row = np.uint64(min(max(y, 0), height - 1) >> shift)
-    column = np.uint64(min(max(x, 0), width - 1) >> shift)
-    squares = np.float32(0)
+    row = unsigned(min(max(y, 0), height - 1) >> shift)
+    column = unsigned(min(max(x, 0), width - 1) >> shift)
+    squares = f32(0)
     if 0 <= x < width and 0 <= y < height:
         for channel in range(3 if channels == 3 else 1):  # so that it unrolls
-            value = np.float32(pixels[np.uint64(y), np.uint64(x), channel])
+            value = f32(pixels[unsigned(y), unsigned(x), channel])
             squares += (value - ground[row, column, channel]) ** 2
     return math.sqrt(squares) - ground[row, column, channels]
 
 
 @inlined
 def _scan(pixels: Array, ground: Array, shift: int, stride: int, y: int, inside: Array) -> None:
-    """Whether every `stride`th pixel of a row has an excess: the same sum, with no border to mind."""
+    """Whether every `stride`th pixel of a row has an excess, with no border to mind."""
     _, width, channels = pixels.shape
     line, cells = pixels[y], ground[y >> shift]
     for sample in range((width - 1) // stride + 1):
-        x = np.uint64(sample * stride)
-        cell, squares = x >> np.uint64(shift), np.float32(0)
+        x = unsigned(sample * stride)
+        cell, squares = x >> unsigned(shift), f32(0)
         for channel in range(3 if channels == 3 else 1):
-            squares += (np.float32(line[x, channel]) - cells[cell, channel]) ** 2
-        inside[sample] = math.sqrt(squares) > cells[cell, np.uint64(channels)]
+            squares += (f32(line[x, channel]) - cells[cell, channel]) ** 2
+        inside[sample] = math.sqrt(squares) > cells[cell, unsigned(channels)]
 
 
 @kernel

@@ -55,7 +55,7 @@ def peaks(values: Array, reach: int, least: float, most: int) -> Array:
 
 @kernel
 def corners(ring: Array, lengths: Array, reach: int, most: int) -> Array:
-    """Rows of (position, turn): where a smoothed ring turns most between chords of `reach` points."""
+    """Rows of (position, turn): where a ring turns most between chords of `reach` points."""
     count = len(ring)
     reach = max(min(reach, count // 6), 1)
     turns = np.empty(count)

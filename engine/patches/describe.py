@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.outlines.scene import Scene
+from shapestream.engine.outlines.scene import STEPS_PER_SIZE, Scene
 from shapestream.engine.patches.corners import corners, pairs, peaks, smooth
 from shapestream.engine.patches.frames import (
     WHOLE_POINTS,
@@ -58,8 +58,13 @@ def model_patches(scene: Scene) -> Patches:
     return joined(batches)
 
 
-def query_patches(scene: Scene, blob: int, kind: Kind, most: int) -> Patches:
-    """One batch of a blob's patches. WHOLE stands for all the kinds that need it in full view."""
+def query_patches(scene: Scene, blob: int, kind: Kind, most: int, heap: bool = False) -> Patches:
+    """One batch of a blob's patches. WHOLE stands for all the kinds that need it in full view.
+
+    In a `heap`, each part is much smaller than the blob, and so are its corners and patches.
+    """
+    if heap:
+        return _heap_patches(scene, blob, kind, most)
     if kind == Kind.WHOLE:
         return _NONE if blob == scene.fragments else joined(list(_whole(scene, blob, query=True)))
     batches = []
@@ -76,12 +81,30 @@ def query_patches(scene: Scene, blob: int, kind: Kind, most: int) -> Patches:
     return joined(batches)
 
 
-def _long_rings(scene: Scene, blob: int) -> Iterator[tuple[int, Array, Array, float]]:
-    """Each ring worth cutting up: its first point, smoothed points, lengths and share of the blob."""
+def is_heap(scene: Scene, blob: int) -> bool:
+    """Whether a blob is large and winding enough to be more than two or three parts."""
+    span = scene.span(blob)
+    return bool(scene.sizes[blob] > 250 and span.stop - span.start > 3.2 * STEPS_PER_SIZE)
+
+
+def _heap_patches(scene: Scene, blob: int, kind: Kind, most: int) -> Patches:
+    batches = []
+    for first, ring, lengths, _ in _long_rings(scene, blob, _SMOOTHING // 2, 30):
+        parts = min(np.count_nonzero(lengths) / 200, 16)
+        anchors = corners(ring, lengths, _CHORD // 2, round(16 * parts) + 2)
+        spans = pairs(anchors, lengths, 14.0, min(110.0, 0.8 * len(ring)), round(most * parts))
+        batches.append(_open(first, ring, spans, kind, query=True))
+    return joined(batches)
+
+
+def _long_rings(
+    scene: Scene, blob: int, smoothing: int = _SMOOTHING, shortest: int = 100
+) -> Iterator[tuple[int, Array, Array, float]]:
+    """Each ring worth cutting up: its start, smoothed points, lengths and share of the blob."""
     starts = scene.starts[scene.blobs[blob] : scene.blobs[blob + 1] + 1].tolist()
     for first, end in pairwise(starts):
-        if first == starts[0] or end - first >= 100:
-            ring = smooth(scene.points[first:end], _SMOOTHING)
+        if first == starts[0] or end - first >= shortest:
+            ring = smooth(scene.points[first:end], smoothing)
             yield first, ring, scene.lengths[first:end], (end - first) / (starts[-1] - starts[0])
 
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import inlined, kernel
+from shapestream.engine.kernel import f32, inlined, kernel
 
 PATCH_POINTS = 32
 WHOLE_POINTS = 96
@@ -27,7 +27,7 @@ def _sample(ring: Array, start: float, end: float, out: Array) -> None:
         if position >= count:
             position -= count
         i = int(position)
-        after, share = i + 1 if i + 1 < count else 0, np.float32(position - i)
+        after, share = i + 1 if i + 1 < count else 0, f32(position - i)
         out[0, k] = ring[i, 0] + share * (ring[after, 0] - ring[i, 0])
         out[1, k] = ring[i, 1] + share * (ring[after, 1] - ring[i, 1])
         position += step
@@ -59,10 +59,10 @@ def _orient(frame: Array, a: float, b: float, d: float, dx: float, dy: float) ->
 @inlined
 def _measure(path: Array, a: float, b: float, d: float, sides: Array) -> None:
     """Each side's length once the root is undone, up to a common factor."""
-    a, b, d = np.float32(a), np.float32(b), np.float32(d)
+    a, b, d = f32(a), f32(b), f32(d)
     for k in range(len(sides)):
         dx, dy = path[0, k + 1] - path[0, k], path[1, k + 1] - path[1, k]
-        sides[k] = math.sqrt((d * dx - b * dy) ** 2 + (a * dy - b * dx) ** 2) + np.float32(1e-12)
+        sides[k] = math.sqrt((d * dx - b * dy) ** 2 + (a * dy - b * dx) ** 2) + f32(1e-12)
 
 
 @inlined
@@ -87,7 +87,7 @@ def _into_frame(path: Array, sides: Array, frame: Array, curve: Array) -> None:
     for point in range(count):
         before, after = max(point - 1, 0), min(point + 1, count - 1)
         dx, dy = curve[0, after] - curve[0, before], curve[1, after] - curve[1, before]
-        norm = math.sqrt(dx * dx + dy * dy) + np.float32(1e-12)
+        norm = math.sqrt(dx * dx + dy * dy) + f32(1e-12)
         curve[2, point], curve[3, point] = dy / norm, -dx / norm
 
 
@@ -108,10 +108,10 @@ def patch_frames(ring: Array, spans: Array, affine: bool) -> tuple[Array, Array]
         a, b, d = 1.0, 0.0, 1.0
         for _ in range(4 if affine else 1):  # whitening changes arc length, and so the covariance
             _measure(path, a, b, d, sides)
-            total = mx = my = xx = xy = yy = np.float32(0)
+            total = mx = my = xx = xy = yy = f32(0)
             for k in range(_DENSE):
-                x = (path[0, k] + path[0, k + 1]) * np.float32(0.5) - origin_x
-                y = (path[1, k] + path[1, k + 1]) * np.float32(0.5) - origin_y
+                x = (path[0, k] + path[0, k + 1]) * f32(0.5) - origin_x
+                y = (path[1, k] + path[1, k + 1]) * f32(0.5) - origin_y
                 total += sides[k]
                 mx += sides[k] * x
                 my += sides[k] * y
@@ -130,7 +130,7 @@ def patch_frames(ring: Array, spans: Array, affine: bool) -> tuple[Array, Array]
 
 @kernel
 def area_frame(ring: Array, affine: bool) -> Array:
-    """The frame in which the area inside a ring is centered, and as spread as a unit circle's line."""
+    """The frame in which the area inside a ring is centered, and about as wide as a unit circle."""
     area = mx = my = xx = xy = yy = 0.0
     for i in range(len(ring)):
         x0, y0 = float(ring[i - 1, 0] - ring[0, 0]), float(ring[i - 1, 1] - ring[0, 1])

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine import cholesky
+from shapestream.engine.cholesky import factor, solve
 from shapestream.engine.kernel import kernel
 from shapestream.engine.patches.frames import patch_frames
 from shapestream.engine.patches.keys import unfolded_keys
@@ -82,8 +82,8 @@ def _grow(ring: Array, lengths: Array, starts: Array) -> Array:
                     degree = POWERS[row, 0] + POWERS[row, 1]
                     normal[row, row] += taken * RIDGE[row] * spread ** (degree - 1)
                     solution[row] = target[row]
-                cholesky.factor(normal, TERMS)
-                cholesky.solve(normal, solution, TERMS)
+                factor(normal, TERMS)
+                solve(normal, solution, TERMS)
                 error = 1.0
                 for term in range(TERMS):
                     error -= solution[term] * target[term] / taken

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine import cholesky
-from shapestream.engine.kernel import kernel
+from shapestream.engine.cholesky import factor, solve
+from shapestream.engine.kernel import f32, kernel
 
 POWERS = np.array([(total - j, j) for total in range(5) for j in range(total + 1)])
 """The powers of x and y that each coefficient multiplies: 1, x, y, x², xy, ..., y⁴."""
@@ -16,7 +16,7 @@ OFFSET = 0.15
 """How far the two outer level sets lie from a curve whose spread is about 1."""
 
 RIDGE = np.array([0.01 / 24 / math.comb(i + j, i) for i, j in POWERS])
-"""A penalty on each coefficient for each point, weighted so that turning a curve leaves it alone."""
+"""A penalty on each coefficient for each point, weighted so that no turn changes it."""
 
 
 def monomials(points: Array) -> Array:
@@ -46,10 +46,10 @@ def fit_3l(curves: Array) -> Array:
     coefficients = np.empty((len(curves), TERMS))
     x_powers, y_powers = np.ones((9, 3 * count), np.float32), np.ones((9, 3 * count), np.float32)
     moments, normal = np.empty((9, 9)), np.empty((TERMS, TERMS))
-    offset = np.float32(OFFSET)
+    offset = f32(OFFSET)
     for curve in range(len(curves)):
         for level in range(3):
-            shift = np.float32(level - 1) * offset
+            shift = f32(level - 1) * offset
             for k in range(count):
                 x_powers[1, level * count + k] = curves[curve, 0, k] + shift * curves[curve, 2, k]
                 y_powers[1, level * count + k] = curves[curve, 1, k] + shift * curves[curve, 3, k]
@@ -60,14 +60,14 @@ def fit_3l(curves: Array) -> Array:
         # The normal matrix has 120 entries, but only these 45 different ones.
         for i in range(9):
             for j in range(9 - i):
-                total = np.float32(0)
+                total = f32(0)
                 for k in range(3 * count):
                     total += x_powers[i, k] * y_powers[j, k]
                 moments[i, j] = total
         solution = coefficients[curve]
         for row in range(TERMS):
             i, j = POWERS[row, 0], POWERS[row, 1]
-            total = np.float32(0)
+            total = f32(0)
             for k in range(count):
                 outer = x_powers[i, 2 * count + k] * y_powers[j, 2 * count + k]
                 total += outer - x_powers[i, k] * y_powers[j, k]
@@ -75,6 +75,6 @@ def fit_3l(curves: Array) -> Array:
             for column in range(row + 1):
                 normal[row, column] = moments[i + POWERS[column, 0], j + POWERS[column, 1]]
             normal[row, row] += count * RIDGE[row]
-        cholesky.factor(normal, TERMS)
-        cholesky.solve(normal, solution, TERMS)
+        factor(normal, TERMS)
+        solve(normal, solution, TERMS)
     return coefficients
