@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from shapestream.cli.exports import MaskFolder, Spreadsheet
-from shapestream.cli.inputs import Failures, overlay_for
+from shapestream.cli.inputs import Failures, bundled, overlay_for
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
 from shapestream.cli.report import rounded
 from shapestream.cli.terminal import progress, show, show_json
@@ -71,7 +71,7 @@ def detect(
             sheet = outputs.enter_context(Spreadsheet(csv, parameters, in_mm=plane is not None))
         if not json:
             show(header("mm" if plane else "px"))
-        for spec in sources:
+        for spec in bundled(sources):
             with (
                 failures.noted(),
                 Source(spec) as source,

@@ -1,13 +1,15 @@
 """What the commands that go through sources share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapestream.cli.terminal import complain
 from shapestream.client.sources import Capture, Source, stem_of
 from shapestream.common.errors import BadInput
+from shapestream.common.formats import PICTURE_SUFFIXES
 
 if TYPE_CHECKING:
     from shapestream.cli.overlay import Overlay
@@ -32,6 +34,17 @@ class Failures:
             yield
         except BadInput as error:
             self.note(error)
+
+
+def bundled(specs: Iterable[str]) -> Iterator[str | list[str]]:
+    """Picture files in a row become one source, so that a server works on several at once."""
+
+    def is_picture(spec: str) -> bool:
+        return Path(spec).suffix.lower() in PICTURE_SUFFIXES and Path(spec).is_file()
+
+    for pictures, run in groupby(specs, is_picture):
+        names = list(run)
+        yield from [names] if pictures else names
 
 
 def overlay_for(folder: Path | None, source: Source) -> AbstractContextManager["Overlay | None"]:

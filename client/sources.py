@@ -47,7 +47,7 @@ class Source:
     """An open source of frames, to be iterated once. Raises BadInput if it cannot be opened.
 
     Files drop nothing. A live source gives its newest frame, and reconnects until it is closed or
-    has been silent for `patience` seconds.
+    has been silent for `patience` seconds. A list of picture files is read like a folder.
     """
 
     name = "the source"
@@ -60,12 +60,18 @@ class Source:
     total: int | None = None
     """The number of frames that a file or folder declares."""
 
-    def __init__(self, spec: str | int | Path, *, patience: float | None = None) -> None:
+    def __init__(
+        self, spec: str | int | Path | list[str], *, patience: float | None = None
+    ) -> None:
         self._patience = patience
         self._reading = threading.Lock()
         self._closed = False
         self._feed: NewestFrame | None = None
         self._video: InputContainer | None = None
+        if isinstance(spec, list):
+            self.name, self.total = "pictures", len(spec)
+            self._captures: Generator[Capture] = (_read_picture(name) for name in spec)
+            return
         text = str(spec)
         try:
             if url := _URL.fullmatch(text):
