@@ -17,11 +17,12 @@ def random_curves(rng):
     count = rng.integers(5, 24)
     angles, radii = np.sort(rng.uniform(0, 2 * np.pi, count)), rng.uniform(0.3, 1, count)
     scene = scene_of([[radii[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])]])
-    ring = smooth(scene.points, int(rng.integers(2, 8)))
-    spans = pairs(
-        corners(ring, scene.lengths, 6, 16), scene.lengths, 0.1 * len(ring), 0.6 * len(ring), 40
-    )
-    return patch_frames(ring, spans, bool(rng.integers(2)))[0]
+    rings, count = np.zeros(1, np.int32), len(scene.points)
+    points = smooth(scene.points, scene.starts, rings, int(rng.integers(2, 8)))
+    anchors = corners(points, scene.lengths, scene.starts, rings, 6, np.array([16]))
+    limits = np.array([[0.1 * count, 0.6 * count, 40]])
+    spans = pairs(anchors, scene.lengths, scene.starts, rings, limits)
+    return patch_frames(points, scene.starts, spans, bool(rng.integers(2)))[0]
 
 
 def main():

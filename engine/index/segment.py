@@ -1,14 +1,16 @@
 """A fixed set of shapes in flat arrays: their models, their patches' keys, and a region tree."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.shapes import Shape
-from shapestream.engine.index.model import FACTS, Model, model_of
+from shapestream.engine.index.model import FACTS, Model, models_of
 from shapestream.engine.index.tree import build_tree, search_tree
 from shapestream.engine.patches.describe import model_patches
 from shapestream.engine.patches.keys import KEY_BYTES, Kind
@@ -39,7 +41,7 @@ class Segment:
     """All models' points, end to end."""
     point_starts: Array
     keys: Array
-    """By kind, then in tree order; and so are `frames`, `owners` and `splits`."""
+    """By kind, then in tree order; and so are `frames` and `owners`."""
     frames: Array
     owners: Array
     """The place in `numbers` of each key's shape."""
@@ -50,28 +52,61 @@ class Segment:
     @classmethod
     def build(cls, shapes: Sequence[tuple[int, Shape]]) -> "Segment":
         """Fit and index numbered shapes that `check_shape` has passed."""
-        models, keys, frames, owners = {}, [], [], []
-        for number, shape in shapes:
-            models[number], scene = model_of(shape)
-            patches = model_patches(scene)
-            keys.append(patches.keys)
-            frames.append(np.rint(patches.frames.clip(-32767, 32767)).astype(np.int16))
-            owners.append(np.full(len(patches.keys), number))
-        return cls._assemble(models, keys, frames, owners)
+        shapes = sorted(shapes, key=lambda pair: pair[0])
+        models, scene = models_of([shape for _, shape in shapes])
+        keys, frames, middles = model_patches(scene)
+        names = [shape.id.encode() for _, shape in shapes]
+        by_kind = np.argsort(keys[:, -1], kind="stable")
+        owners = scene.starts[scene.blobs[1:]].searchsorted(middles[by_kind], "right")
+        return cls(
+            np.array([number for number, _ in shapes], np.int64),
+            models.facts,
+            np.frombuffer(bytearray().join(names), np.uint8),
+            np.cumsum([0, *map(len, names)]),
+            models.points,
+            models.starts,
+            *_planted(
+                keys[by_kind],
+                np.rint(frames[by_kind].clip(-32767, 32767)).astype(np.int16),
+                owners.astype(np.int32),
+            ),
+        )
 
     @classmethod
     def merge(cls, segments: Sequence["Segment"], keep: Sequence[Array] = ()) -> "Segment":
         """One segment of several, with no refitting. `keep` holds a mask of shapes for each."""
-        models, keys, frames, owners = {}, [], [], []
         masks = keep or [np.ones(len(segment.numbers), bool) for segment in segments]
-        for segment, mask in zip(segments, masks, strict=True):
-            for place in np.flatnonzero(mask).tolist():
-                models[int(segment.numbers[place])] = segment.model(place)
-            kept = mask[segment.owners]
-            keys.append(segment.keys[kept])
-            frames.append(segment.frames[kept])
-            owners.append(segment.numbers[segment.owners[kept]])
-        return cls._assemble(models, keys, frames, owners)
+        pairs = list(zip(segments, masks, strict=True))
+        numbers = np.sort(np.concatenate([segment.numbers[mask] for segment, mask in pairs]))
+        places = [
+            np.where(mask, numbers.searchsorted(s.numbers), -1).astype(np.int32)
+            for s, mask in pairs
+        ]
+        facts = np.empty(len(numbers), FACTS)
+        for (segment, mask), new in zip(pairs, places, strict=True):
+            facts[new[mask]] = segment.facts[mask]
+
+        count = sum(np.count_nonzero(mask[segment.owners]) for segment, mask in pairs)
+        keys, frames = np.empty((count, KEY_BYTES), np.int8), np.empty((count, 2, 3), np.int16)
+        owners, end = np.empty(count, np.int32), 0
+        for kind, (segment, new) in product(Kind, zip(segments, places, strict=True)):
+            run = slice(segment.roots[kind], segment.roots[kind + 1])
+            renumbered = new[segment.owners[run]]
+            kept = np.flatnonzero(renumbered >= 0)
+            start, end = end, end + len(kept)
+            for source, target in (
+                (segment.keys[run], keys),
+                (segment.frames[run], frames),
+                (renumbered, owners),
+            ):
+                source.take(kept, axis=0, out=target[start:end], mode="clip")
+        return cls(
+            numbers,
+            facts,
+            *_gathered([(s.names, s.name_starts) for s in segments], places, len(numbers)),
+            *_gathered([(s.points, s.point_starts) for s in segments], places, len(numbers)),
+            *_planted(keys, frames, owners),
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "Segment":
@@ -96,28 +131,28 @@ class Segment:
         )
         return Hits(self.numbers[self.owners[found]], distances, self.frames.take(found, axis=0))
 
-    @classmethod
-    def _assemble(
-        cls, models: dict[int, Model], keys: list[Array], frames: list[Array], owners: list[Array]
-    ) -> "Segment":
-        numbers = np.array(sorted(models), np.int64)
-        ordered = [models[number] for number in numbers.tolist()]
-        names = [model.id.encode() for model in ordered]
-        all_keys = np.concatenate([np.empty((0, KEY_BYTES), np.int8), *keys])
-        all_owners = np.concatenate([numbers[:0], *owners])
-        order = np.argsort(all_keys[:, -1], kind="stable")
-        roots = np.searchsorted(all_keys[order, -1], np.arange(len(Kind) + 1))
-        splits = build_tree(all_keys, order, roots)
-        return cls(
-            numbers=numbers,
-            facts=np.array([model.facts for model in ordered], FACTS),
-            names=np.frombuffer(bytearray().join(names), np.uint8),
-            name_starts=np.cumsum([0, *map(len, names)]),
-            points=np.concatenate([np.empty((0, 3), np.int16), *(m.points for m in ordered)]),
-            point_starts=np.cumsum([0, *(len(model.points) for model in ordered)]),
-            keys=all_keys[order],
-            frames=np.concatenate([np.empty((0, 2, 3), np.int16), *frames])[order],
-            owners=np.searchsorted(numbers, all_owners[order]).astype(np.int32),
-            splits=splits,
-            roots=roots,
-        )
+
+def _planted(keys: Array, frames: Array, owners: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """Keys that are sorted by kind, in tree order, and with their splits and roots."""
+    roots = np.array([bisect_left(keys[:, -1], kind) for kind in range(len(Kind) + 1)])
+    order, splits = build_tree(keys, roots)
+    return keys, frames.take(order, axis=0), owners.take(order), splits, roots
+
+
+def _gathered(
+    sources: Sequence[tuple[Array, Array]], places: Sequence[Array], count: int
+) -> tuple[Array, Array]:
+    """Runs from several arrays, and their starts, each at its new place; -1 leaves one out."""
+    starts = np.zeros(count + 1, np.int64)
+    for (_, old_starts), new in zip(sources, places, strict=True):
+        starts[new[new >= 0] + 1] = np.diff(old_starts)[new >= 0]
+    starts = starts.cumsum()
+    result = np.empty((starts[-1], *sources[0][0].shape[1:]), sources[0][0].dtype)
+    for (values, old_starts), new in zip(sources, places, strict=True):
+        # Neighbors that stay neighbors move together: mostly, that is a whole segment.
+        kept = np.flatnonzero(new >= 0)
+        breaks = np.flatnonzero((np.diff(kept) != 1) | (np.diff(new[kept]) != 1)) + 1
+        for run in np.split(kept, breaks) if len(kept) else ():
+            moved = values[old_starts[run[0]] : old_starts[run[-1] + 1]]
+            result[starts[new[run[0]]] :][: len(moved)] = moved
+    return result, starts

@@ -2,14 +2,16 @@
 
 import math
 
+import numpy as np
+
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import inlined, kernel
+from shapestream.engine.kernel import kernel, step
 
 _HIGHEST_ORDER = 120
 _TOLERANCE = 0.006  # of the shape's size
 
 
-@inlined
+@step
 def _maps_to_itself(points: Array, outer: int, angle: float, tolerance: float) -> bool:
     """Whether each point, turned about the origin, lands on the outline."""
     cos, sin = math.cos(angle), math.sin(angle)
@@ -29,12 +31,9 @@ def _maps_to_itself(points: Array, outer: int, angle: float, tolerance: float) -
     return True
 
 
-@kernel
-def rotational_symmetry(points: Array, outer: int, size: float) -> int:
-    """The order of a scene's one blob about the origin; 0 if any turn will do.
-
-    `outer` is the number of points in its outer ring.
-    """
+@step
+def _order(points: Array, outer: int, size: float) -> int:
+    """`outer` is the number of points in the blob's outer ring."""
     tolerance = _TOLERANCE * size
     # A turn that maps the shape to itself also maps its farthest point to one as far.
     farthest, reach = 0, 0.0
@@ -62,3 +61,13 @@ def rotational_symmetry(points: Array, outer: int, size: float) -> int:
         ):
             return order
     return 1
+
+
+@kernel
+def rotational_symmetries(points: Array, starts: Array, blobs: Array, sizes: Array) -> Array:
+    """The order of each of a scene's blobs about the origin; 0 if any turn will do."""
+    orders = np.empty(len(sizes), np.int64)
+    for blob in range(len(sizes)):
+        first, middle, end = starts[blobs[blob]], starts[blobs[blob] + 1], starts[blobs[blob + 1]]
+        orders[blob] = _order(points[first:end], middle - first, sizes[blob])
+    return orders

@@ -1,61 +1,88 @@
 """The region tree: key space, halved again and again until each region holds few keys.
 
-The tree is implicit. Keys lie in tree order; the run [low, high) splits at its middle, and the
-axis and value of that split are stored at the middle's own index. Halving by count keeps the depth
-logarithmic however many keys are equal.
+The tree is implicit. Keys lie in tree order, and the run [low, high) splits at its middle. Middles
+lie at least half a region apart, so each has its own place in a short table of splits. Halving by
+count keeps the depth logarithmic however many keys are equal.
 """
 
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import i32, i64, kernel, unsigned
+from shapestream.engine.kernel import i32, i64, kernel, step, unsigned
 
 REGION = 32
 FAR = 1 << 30
 """The distance in a place that no key has filled."""
 
 _AXES = 15
+_APART = REGION // 2
+
+
+def build_tree(keys: Array, roots: Array) -> tuple[Array, Array]:
+    """Put each run of (n, 16) keys between two roots in tree order, in place.
+
+    Returns where each key came from, and the table of splits: an axis and a value.
+    """
+    order = np.arange(len(keys), dtype=np.int32)
+    return order, _build(keys, keys.view(np.int64), order, roots)
+
+
+@step
+def _widest_axis(keys: Array, sums: Array) -> int:
+    sums[:] = 0
+    samples = 0
+    for i in range(0, len(keys), len(keys) // 48 + 1):
+        samples += 1
+        for axis in range(_AXES + 1):
+            sums[0, axis] += keys[unsigned(i), axis]
+            sums[1, axis] += i32(keys[unsigned(i), axis]) * i32(keys[unsigned(i), axis])
+    best, widest = 0, -1
+    for axis in range(_AXES):
+        spread = samples * i64(sums[1, axis]) - i64(sums[0, axis]) ** 2
+        if spread > widest:
+            best, widest = axis, spread
+    return best
 
 
 @kernel
-def build_tree(keys: Array, order: Array, roots: Array) -> Array:
-    """Put each run of `order` between two roots in tree order. Returns (n, 2) axes and values."""
-    splits = np.zeros((len(order), 2), np.int8)
-    spare, counts = np.empty_like(order), np.empty(256, np.int32)
+def _build(keys: Array, words: Array, order: Array, roots: Array) -> Array:
+    """`words` is the same memory as `keys`, which moves faster eight bytes at a time."""
+    splits, room = np.zeros((len(keys) // _APART + 1, 2), np.int8), 1
     pending, depth = np.empty((len(roots) + 64, 2), np.int64), 0
     for root in range(len(roots) - 1):
         pending[depth, 0], pending[depth, 1] = roots[root], roots[root + 1]
+        room = max(room, (roots[root + 1] - roots[root]) // 2 + 2)
         depth += 1
+    spare_words, spare_order = np.empty((room, 2), np.int64), np.empty(room, np.int32)
+    counts, sums = np.empty(256, np.int32), np.empty((2, _AXES + 1), np.int32)
     while depth:
         depth -= 1
         low, high = pending[depth, 0], pending[depth, 1]
         if high - low <= REGION:
             continue
-        axis, widest = 0, -1.0
-        for trial in range(_AXES):
-            samples = total = squares = 0
-            for i in range(low, high, (high - low) // 64 + 1):
-                value = i64(keys[order[i], trial])
-                samples, total, squares = samples + 1, total + value, squares + value * value
-            if squares - total * total / samples > widest:
-                axis, widest = trial, squares - total * total / samples
-
-        # A counting sort along the axis.
+        axis, middle = unsigned(_widest_axis(keys[low:high], sums)), (low + high) // 2
         counts[:] = 0
-        for i in range(low, high):
-            counts[keys[order[i], axis] + 128] += 1
-        place = low
-        for value in range(256):
-            counts[value], place = place, place + counts[value]
-        for i in range(low, high):
-            value = keys[order[i], axis] + 128
-            spare[counts[value]] = order[i]
-            counts[value] += 1
-        for i in range(low, high):
-            order[i] = spare[i]
+        for i in range(unsigned(low), unsigned(high)):
+            counts[unsigned(keys[i, axis] + 128)] += 1
+        median, ties = -128, middle - low  # how many keys at the median go to the left
+        while ties >= counts[median + 128]:
+            ties -= counts[median + 128]
+            median += 1
 
-        middle = (low + high) // 2
-        splits[middle, 0], splits[middle, 1] = axis, keys[order[middle], axis]
+        # Each key is written to both sides, and only one of them moves on: no branch to mispredict.
+        left, right = unsigned(low), unsigned(0)
+        for i in range(unsigned(low), unsigned(high)):
+            value, first, second, origin = keys[i, axis], words[i, 0], words[i, 1], order[i]
+            tied = (value == median) & (ties > 0)
+            goes_left, ties = (value < median) | tied, ties - tied
+            words[left, 0], words[left, 1], order[left] = first, second, origin
+            spare_words[right, 0], spare_words[right, 1], spare_order[right] = first, second, origin
+            left, right = left + unsigned(goes_left), right + unsigned(not goes_left)
+        for k in range(right):
+            words[left + k, 0], words[left + k, 1] = spare_words[k, 0], spare_words[k, 1]
+            order[left + k] = spare_order[k]
+
+        splits[middle // _APART, 0], splits[middle // _APART, 1] = axis, median
         pending[depth, 1] = middle
         pending[depth + 1, 0], pending[depth + 1, 1] = middle, high
         depth += 2
@@ -103,7 +130,7 @@ def search_tree(
 
             while high - low > REGION:
                 middle = (low + high) // 2
-                gap = i64(query[splits[middle, 0]]) - splits[middle, 1]
+                gap = i64(query[splits[middle // _APART, 0]]) - splits[middle // _APART, 1]
                 if gap < 0:
                     other_low, other_high, high = middle, high, middle
                 else:

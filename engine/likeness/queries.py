@@ -56,4 +56,4 @@ def _shape_of(batch: ContourBatch) -> Shape:
 
 def _rings(item: Upload | Shape, options: ReadOptions) -> list[Array]:
     """Sampled as enrolled shapes are, so that a shape matches itself exactly."""
-    return model_of(one_shape(item, options))[0].rings()
+    return model_of(one_shape(item, options)).rings()

@@ -98,7 +98,7 @@ class Inquiry:
 
 
 def fit_patches(scene: Scene, blobs: Sequence[int], round_: Round) -> list[Patches]:
-    return [query_patches(scene, blob, round_.kind, round_.patches, round_.heap) for blob in blobs]
+    return query_patches(scene, blobs, round_.kind, round_.patches, round_.heap)
 
 
 def vote(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Votes]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.index.model import REACH
+from shapestream.engine.index.model import REACH, THINNING
 from shapestream.engine.kernel import i64, inlined, kernel, step
 from shapestream.engine.matching.align import AFFINE, PERSPECTIVE, RIGID, align, looseness
 from shapestream.engine.matching.edges import Edges, edges_around
@@ -176,7 +176,9 @@ def try_poses(
         _flatten(pose, False)
         spacing = stride * facts[place].step
         # Evidence is measured in sizes of the blob or, in a heap of parts, of about two of them.
-        sizes[trial] = min(blob_size, _HEAP * STEPS_PER_SIZE * facts[place].step * _scale(pose))
+        sizes[trial] = min(
+            blob_size, _HEAP * STEPS_PER_SIZE / THINNING * facts[place].step * _scale(pose)
+        )
         _, support = align(
             pairs, count, spacing, pose, edges, sizes[trial], _freedom(pose), i64(2), room
         )

@@ -16,6 +16,9 @@ from shapestream.engine.patches.describe import Patches
 _KEY_NOISE = 20.0
 """The squared distance below which keys are as good as equal."""
 
+_STRANGE = 100.0
+"""At this squared distance, a patch is as likely to be none of the catalog's."""
+
 _SAME_POSE = 0.15
 """How far apart two poses may put a model and still agree, as a share of its reach."""
 
@@ -90,7 +93,7 @@ def _cast(
                 order[place] = order[place - 1]
                 place -= 1
             order[place] = hit
-        first, total = count, 0.0
+        first, total = count, 1 / (_STRANGE + _KEY_NOISE) ** 2
         for hit in order[:most]:
             if distances[patch, hit] == FAR:
                 break

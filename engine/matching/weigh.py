@@ -43,7 +43,7 @@ def _is_junction(model: Array, m: int, marks: Array, i: int) -> bool:
     if before[mark.LENGTH] == 0 or after[mark.LENGTH] == 0:
         return True
     seen_turn = before[mark.NX] * after[mark.NX] + before[mark.NY] * after[mark.NY]
-    own_turn = _COS[(model[(m + 6) % len(model), 2] - model[m - 6, 2]) & 255]
+    own_turn = _COS[(model[(m + 3) % len(model), 2] - model[m - 3, 2]) & 255]
     return (seen_turn < 0.98 and own_turn > 0.9) or abs(seen_turn - own_turn) > 0.3 > 1 - own_turn
 
 

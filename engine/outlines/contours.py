@@ -9,6 +9,7 @@ import numpy as np
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
 from shapestream.common.inputs import Contour
+from shapestream.engine.kernel import kernel
 from shapestream.engine.outlines.scene import (
     MAX_BLOBS,
     MAX_HOLES,
@@ -21,6 +22,21 @@ MAX_CONTOURS = 1024
 _LARGEST_COORDINATE = 1e12
 
 
+@kernel
+def ring_facts(ring: Array) -> tuple[float, float, float, float, float, float, float]:
+    """Signed area, centroid, left, top, right and bottom."""
+    area = x = y = u = v = 0.0
+    left, top, right, bottom = ring[0, 0], ring[0, 1], ring[0, 0], ring[0, 1]
+    for i in range(len(ring)):
+        last_u, last_v, u, v = u, v, ring[i, 0] - ring[0, 0], ring[i, 1] - ring[0, 1]
+        cross = last_u * v - u * last_v
+        area, x, y = area + cross, x + cross * (last_u + u), y + cross * (last_v + v)
+        left, right = min(left, ring[i, 0]), max(right, ring[i, 0])
+        top, bottom = min(top, ring[i, 1]), max(bottom, ring[i, 1])
+    x, y = ring[0, 0] + x / (3 * area), ring[0, 1] + y / (3 * area)
+    return area / 2, x, y, left, top, right, bottom
+
+
 def checked_points(points: Array, name: str) -> Array:
     """(n, 2) floats. OpenCV's (n, 1, 2) contours are taken too."""
     points = np.asarray(points, float)
@@ -30,9 +46,11 @@ def checked_points(points: Array, name: str) -> Array:
         raise BadInput(f"{name} must be a list of [x, y] points, not an array of {points.shape}")
     if not 3 <= len(points) <= MAX_POINTS:
         raise BadInput(f"{name} has {len(points)} points; it needs from 3 to {MAX_POINTS:,}")
-    if not np.abs(points).max() < _LARGEST_COORDINATE:
+    points = np.require(points, requirements=["C", "W"])
+    area, _, _, left, top, right, bottom = ring_facts(points)
+    if math.isnan(area) or not max(-left, -top, right, bottom) < _LARGEST_COORDINATE:
         raise BadInput(f"{name} holds NaN, infinity or a number past {_LARGEST_COORDINATE:g}")
-    if (points == points[0]).all():
+    if left == right and top == bottom:
         raise BadInput(f"{name} has no length: its points are all the same")
     return points
 

@@ -64,11 +64,14 @@ def scene_of(blobs: Sequence[Sequence[Array]], fragments: int = -1) -> Scene:
     rings = [ring for blob in blobs for ring in blob]
     starts = np.cumsum([0, *map(len, rings)], dtype=np.int32)
     points = np.ones((starts[-1], 3), np.float32)
-    for ring, start in zip(rings, starts, strict=False):
-        points[start : start + len(ring), :2] = ring
-    firsts = np.cumsum([0, *map(len, blobs)], dtype=np.int32)
-    order = np.arange(len(rings), dtype=np.int32)
-    return Scene(*_resample(points, starts, order, firsts, 0.0), fragments)
+    points[:, :2] = np.concatenate([points[:0, :2], *rings])
+    return resampled(points, starts, np.cumsum([0, *map(len, blobs)], dtype=np.int32), fragments)
+
+
+def resampled(points: Array, starts: Array, blobs: Array, fragments: int = -1) -> Scene:
+    """As `scene_of`, from flat arrays."""
+    order = np.arange(len(starts) - 1, dtype=np.int32)
+    return Scene(*_resample(points, starts, order, blobs, 0.0), fragments)
 
 
 def signed_area(ring: Array) -> float:

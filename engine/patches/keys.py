@@ -40,18 +40,26 @@ def unfolded_keys(curves: Array) -> Array:
     return fit_3l(curves) @ BASIS.T
 
 
-def keys_of(curves: Array, frames: Array, kind: Kind, query: bool) -> tuple[Array, Array, Array]:
-    """Keys, their frames, and the curve that each came from.
+def keys_of(
+    curves: Array, frames: Array, kinds: Array, labels: Array, query: bool
+) -> tuple[Array, Array, Array]:
+    """Keys, their frames, and the label of the curve that each came from.
 
     A patch and its mirror image share a key: whichever has a negative first number is mirrored,
     and so is its frame. A query close to that fold is asked both ways.
     """
-    return _fold(fit_3l(curves), frames, BASIS, _ODD, kind.value, _NEARLY_SYMMETRIC * query)
+    return _fold(fit_3l(curves), frames, kinds, labels, BASIS, _ODD, _NEARLY_SYMMETRIC * query)
 
 
 @kernel
 def _fold(
-    coefficients: Array, frames: Array, basis: Array, odd: Array, kind: int, margin: int
+    coefficients: Array,
+    frames: Array,
+    kinds: Array,
+    labels: Array,
+    basis: Array,
+    odd: Array,
+    margin: int,
 ) -> tuple[Array, Array, Array]:
     keys = np.empty((2 * len(frames), KEY_BYTES), np.int8)
     folded, sources = np.empty((2 * len(frames), 2, 3)), np.empty(2 * len(frames), np.int32)
@@ -67,11 +75,11 @@ def _fold(
                 for row in range(TERMS):
                     value = sign * key[row] if odd[row] else key[row]
                     keys[count, row] = np.rint(min(max(value, -127), 127))
-                keys[count, TERMS] = kind
+                keys[count, TERMS] = kinds[curve]
                 for axis in range(2):
                     folded[count, axis, 0] = sign * frames[curve, axis, 0]
                     folded[count, axis, 1] = frames[curve, axis, 1]
                     folded[count, axis, 2] = frames[curve, axis, 2]
-                sources[count] = curve
+                sources[count] = labels[curve]
                 count += 1
     return keys[:count], folded[:count], sources[:count]

@@ -20,38 +20,40 @@ _MOST_TURN = 2.6
 _NEARBY = np.array([0.92, 0.96, 1.0, 1.04, 1.08])
 
 
-def maximal_spans(ring: Array, lengths: Array, starts: Array) -> Array:
-    """Rows of (start, end), for those of the starts from which a patch reaches its full length."""
-    spans = _grow(ring, lengths, starts)
+def maximal_spans(points: Array, lengths: Array, starts: Array, origins: Array) -> Array:
+    """Spans from those rows of (ring, start) from which a patch reaches its full length."""
+    spans = _grow(points, lengths, starts, origins)
     # The stability step: of the lengths nearby, take the one at which the key changes least.
-    ends = spans[:, :1] + (spans[:, 1:] - spans[:, :1]) * _NEARBY
-    trials = np.column_stack([np.repeat(spans[:, 0], len(_NEARBY)), ends.ravel()])
-    keys = unfolded_keys(patch_frames(ring, trials, False)[0]).reshape(-1, len(_NEARBY), TERMS)
+    ends = spans[:, 1:2] + (spans[:, 2:] - spans[:, 1:2]) * _NEARBY
+    trials = np.column_stack([np.repeat(spans[:, :2], len(_NEARBY), axis=0), ends.ravel()])
+    keys = unfolded_keys(patch_frames(points, starts, trials, False)[0])
+    keys = keys.reshape(-1, len(_NEARBY), TERMS)
     change = np.square(keys[:, 2:] - keys[:, :-2]).sum(axis=2)
-    spans[:, 1] = ends[np.arange(len(ends)), 1 + change.argmin(axis=1)]
+    spans[:, 2] = ends[np.arange(len(ends)), 1 + change.argmin(axis=1)]
     return spans
 
 
 @kernel
-def _grow(ring: Array, lengths: Array, starts: Array) -> Array:
+def _grow(points: Array, lengths: Array, starts: Array, origins: Array) -> Array:
     """Add points to each fit's normal equations one by one, and solve now and then.
 
     For a small offset c, 3L minimizes the sum of 3 f² + 2 c² (∂f/∂n - 1)². The two sums are kept
     apart, so that c can grow with the patch and the error does not depend on its scale.
     """
-    count = len(ring)
-    stride = max(count // 150, 1)
-    spans, found = np.empty((len(starts), 2)), 0
+    spans, found = np.empty((len(origins), 3)), 0
     value, slope, solution = np.empty(TERMS), np.empty(TERMS), np.empty(TERMS)
     xs, ys, normal = np.ones(5), np.ones(5), np.empty((TERMS, TERMS))
-    for start in starts:
+    for origin in range(len(origins)):
+        place, start = int(origins[origin, 0]), origins[origin, 1]
+        ring, count = points[starts[place] : starts[place + 1]], starts[place + 1] - starts[place]
+        stride = max(count // 100, 1)
         values, slopes, target = np.zeros((TERMS, TERMS)), np.zeros((TERMS, TERMS)), np.zeros(TERMS)
         first = int(start)
         heading = turn = last_error = 0.0
         last_check = 0
         for taken in range(1, int(0.8 * count / stride)):
             i = (first + (taken - 1) * stride) % count
-            if lengths[i] == 0:
+            if lengths[starts[place] + i] == 0:
                 break
             dx = ring[(i + 1) % count, 0] - ring[i - 1, 0]
             dy = ring[(i + 1) % count, 1] - ring[i - 1, 1]
@@ -93,7 +95,8 @@ def _grow(ring: Array, lengths: Array, starts: Array) -> Array:
                 last_check, last_error = taken, error
             if length:
                 if length >= 10:
-                    spans[found, 0], spans[found, 1] = start, start + length * stride
+                    spans[found, 0], spans[found, 1] = place, start
+                    spans[found, 2] = start + length * stride
                     found += 1
                 break
     return spans[:found]

@@ -34,7 +34,7 @@ class SolidSegment:
     """All models' points, end to end."""
     point_starts: Array
     keys: Array
-    """In tree order; and so are `frames`, `owners` and `splits`."""
+    """In tree order; and so are `frames` and `owners`."""
     frames: Array
     owners: Array
     """The place in `numbers` of each key's solid."""
@@ -107,15 +107,14 @@ class SolidSegment:
         numbers = np.array(sorted(models), np.int64)
         ordered = [models[number] for number in numbers.tolist()]
         all_keys = np.concatenate([np.empty((0, KEY_BYTES), np.int8), *keys])
-        order = np.arange(len(all_keys))
-        splits = build_tree(all_keys, order, np.array([0, len(order)]))
+        order, splits = build_tree(all_keys, np.array([0, len(all_keys)]))
         return cls(
             numbers=numbers,
             ids=np.array([model.id for model in ordered], str),
             to_files=np.array([model.to_file for model in ordered]).reshape(-1, 4, 4),
             points=np.concatenate([np.empty((0, 6), np.float16), *(m.points for m in ordered)]),
             point_starts=np.cumsum([0, *(len(model.points) for model in ordered)]),
-            keys=all_keys[order],
+            keys=all_keys,
             frames=np.concatenate([np.empty((0, 3, 4), np.float16), *frames])[order],
             owners=np.searchsorted(numbers, np.concatenate([numbers[:0], *owners])[order]).astype(
                 np.int32
