@@ -3,14 +3,15 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-import ray
+import numpy as np
 
 from shapestream.actors.calls import gather, pack, start, streamed
+from shapestream.actors.holdings import Holding, pieces
 from shapestream.actors.roles import ActorStages, Aggregator, Fitter, IndexShard
 from shapestream.actors.sizes import Sizes
 from shapestream.common.errors import Unavailable
 from shapestream.common.inputs import Frame
-from shapestream.engine.index.segment import Segment
+from shapestream.engine.catalog.cache import Stored
 from shapestream.engine.stream import Stream
 from shapestream.engine.workers import Step
 
@@ -24,20 +25,18 @@ class ActorPool(ActorStages):
         self.shard_count = sizes.shards
         self._aggregators = start(Aggregator, sizes.aggregators, fitters, shards)
         self._turns = itertools.cycle(self._aggregators)
+        gather([actor.is_ready.remote() for actor in (*fitters, *shards, *self._aggregators)])
 
-    def empty_shards(self) -> list[int]:
-        actors = [*self.shards, *self.fitters, *self._aggregators]
-        ready = gather([actor.is_ready.remote() for actor in actors])
-        return [shard for shard in range(self.shard_count) if not ready[shard]]
-
-    def add(self, shard: int, segments: Sequence[Segment], *, first: bool) -> None:
-        try:
-            # Never repeated: if only the reply was lost, the shard would hold the shapes twice.
-            add = self.shards[shard].add.options(max_task_retries=0)
-            gather([add.remote(pack(segments, first))])
-        except Unavailable:
-            ray.kill(self.shards[shard], no_restart=False)  # what it holds is in doubt
-            raise
+    def hold(self, shard: int, share: Sequence[Stored]) -> None:
+        actor = self.shards[shard]
+        call = pack([Holding(s.name, s.path, np.flatnonzero(~s.alive)) for s in share])
+        (missing,) = gather([actor.hold.remote(call)])
+        if missing:  # it is on another machine, or the files could not be saved
+            for stored in share:
+                for piece in pieces(stored) if stored.name in missing else ():
+                    gather([actor.receive.remote(pack(piece))])
+            if gather([actor.hold.remote(call)])[0]:
+                raise Unavailable("an index shard was restarted while it was being filled")
 
     def advance(self, stream: Stream, frame: Frame, provisional: bool) -> Iterator[Step]:
         aggregator, call = next(self._turns), pack(stream, frame)

@@ -7,10 +7,11 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import cv2
 
 from shapestream.actors.calls import Team, gather, pack, unpack
+from shapestream.actors.holdings import Holdings
 from shapestream.common.errors import Unavailable
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.warmup import warm_up
-from shapestream.engine.workers import advance, extend
+from shapestream.engine.workers import advance
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,16 +58,15 @@ class IndexShard(Role):
 
     def __init__(self) -> None:
         super().__init__()
-        self._shard: Shard | None = None
+        self._holdings = Holdings()
         self._templates: dict[str, bytes] = {}
         self._holding = threading.Lock()
 
-    def is_ready(self) -> bytes:
-        return pack(self._shard is not None)
+    def hold(self, call: bytes) -> bytes:
+        return pack(self._holdings.hold(*unpack(call)))
 
-    def add(self, call: bytes) -> bytes:
-        segments, first = unpack(call)
-        self._shard = extend(Shard() if first else self._filled(), segments)
+    def receive(self, call: bytes) -> bytes:
+        self._holdings.receive(*unpack(call))
         return pack(None)
 
     def ask(self, call: bytes) -> bytes:
@@ -84,9 +84,9 @@ class IndexShard(Role):
         return pack(data)
 
     def _filled(self) -> Shard:
-        if self._shard is None:
+        if (shard := self._holdings.shard) is None:
             raise Unavailable("an index shard was restarted, and is not yet refilled")
-        return self._shard
+        return shard
 
 
 class Aggregator(Role):

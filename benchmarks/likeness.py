@@ -33,8 +33,9 @@ def read_shapes(folder):
 
 
 def stocked(shapes):
-    shard = Shard()
-    shard.add(Segment.build(list(enumerate(shapes))))
+    numbered = list(enumerate(shapes))
+    batches = (numbered[start : start + 500] for start in range(0, len(numbered), 500))
+    shard = Shard.of(Segment.merge([*map(Segment.build, batches)]))
     return LocalStages(shard)
 
 

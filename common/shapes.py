@@ -19,3 +19,5 @@ class Shape:
     """The part's real size, if known."""
     y_up: bool = False
     """Whether y points up, as in a DXF, rather than down, as in a picture."""
+    from_photo: bool = False
+    """Whether shadow and glare may have bent the outline, so that a looser fit is forgiven."""

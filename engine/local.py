@@ -1,6 +1,5 @@
 """Recognition in this process, with no server and no Ray."""
 
-import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING
 import platformdirs
 
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
-from shapestream.common.errors import CatalogError
 from shapestream.common.frames import Feed, Outgoing
 from shapestream.common.inputs import Frame, RecognizeOptions
 from shapestream.common.plane import Plane
@@ -29,7 +27,6 @@ class Local(Recognizer):
     def __init__(self, data: str | os.PathLike[str] | None = None) -> None:
         self._service = Service(data_folder(data), _start_workers)
         self.templates, self.populations = self._service.templates, self._service.populations
-        self._enrolled = False
 
     def get(self, id: str) -> Shape:
         return self._service.get(id)
@@ -48,11 +45,7 @@ class Local(Recognizer):
         return self._service.describe()
 
     def close(self) -> None:
-        if self._enrolled:
-            self._enrolled = False
-            with contextlib.suppress(CatalogError):  # it only saves time at the next start
-                self._service.index.tidy()
-        self._service.close()
+        self._service.close(tidy=True)
 
     def _enroll(
         self, batches: Iterator[Batch], options: EnrollOptions
@@ -60,7 +53,6 @@ class Local(Recognizer):
         from shapestream.engine.service.enroller import Enroller
 
         enroller = Enroller(self._service)
-        self._enrolled = True
         for batch in batches:
             yield batch, enroller.enroll(batch.items, options)
 

@@ -42,8 +42,7 @@ def warm_up() -> None:
     cv2.fillPoly(part, [np.array([[20, 20], [140, 30], [120, 90], [70, 80], [40, 140]])], 255)
     cv2.circle(part, (50, 50), 12, 0, -1)
     [shape] = read_photo("part", part, ReadOptions())
-    shard = Shard()
-    shard.add(Segment.build([(1, shape), (2, shape)]))
+    shard = Shard.of(Segment.build([(1, shape), (2, shape)]))
     frame = np.hstack([part, part[::-1]])
     frame[:50] //= 2
     cv2.circle(frame, (120, 135), 20, 255, -1)

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol, TypeVar
 from shapestream.common.frames import continues
 from shapestream.common.inputs import Frame
 from shapestream.common.results import Result
-from shapestream.engine.index.segment import Segment
-from shapestream.engine.index.shard import Shard
+from shapestream.engine.catalog.cache import Stored
+from shapestream.engine.index.shard import Part, Shard
 from shapestream.engine.stages import LocalStages, Stages
 from shapestream.engine.stream import Stream
 
@@ -28,11 +28,8 @@ class Workers(Stages, Protocol):
 
     shard_count: int
 
-    def empty_shards(self) -> list[int]:
-        """Wait until all workers are up, and name the shards that await their first `add`."""
-
-    def add(self, shard: int, segments: Sequence[Segment], *, first: bool) -> None:
-        """Give segments to one shard. With `first`, they are all that it holds."""
+    def hold(self, shard: int, share: Sequence[Stored]) -> None:
+        """Have a shard hold these segments and no others. It is safe to repeat."""
 
     def advance(self, stream: Stream, frame: Frame, provisional: bool) -> Iterator[Step]:
         """Run `advance` on an aggregator."""
@@ -43,11 +40,8 @@ class LocalWorkers(LocalStages):
 
     shard_count = 1
 
-    def empty_shards(self) -> list[int]:
-        return [] if self.shards else [0]
-
-    def add(self, shard: int, segments: Sequence[Segment], *, first: bool) -> None:
-        self.shards = (extend(Shard() if first else self.shards[shard], segments),)
+    def hold(self, shard: int, share: Sequence[Stored]) -> None:
+        self.shards = (Shard(Part(stored.segment, stored.alive) for stored in share),)
 
     def advance(self, stream: Stream, frame: Frame, provisional: bool) -> Iterator[Step]:
         return advance(stream, frame, provisional, self)
@@ -55,19 +49,8 @@ class LocalWorkers(LocalStages):
 
 def advance(stream: Stream, frame: Frame, provisional: bool, stages: Stages) -> Iterator[Step]:
     """A frame's results as they form. A batch that more will follow gets exactly one."""
-    if continues(frame):
-        *_, last = Result(final=False), *stream.recognize(frame, stages)
-    else:
-        for last in stream.recognize(frame, stages):
-            if provisional and not last.final:
-                yield Step(last, None)
-    yield Step(last, stream)
-
-
-def extend(shard: Shard, segments: Sequence[Segment]) -> Shard:
-    for segment in segments:
-        shard.add(segment)
-    return shard
+    for result in stream.recognize(frame, stages, provisional):
+        yield Step(result, stream if result.final or continues(frame) else None)
 
 
 def in_parallel(function: Callable[[T], U], items: Sequence[T]) -> list[U]:

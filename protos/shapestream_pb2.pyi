@@ -93,12 +93,15 @@ class Shape(_message.Message):
     HOLES_FIELD_NUMBER: _builtins.int
     MM_PER_UNIT_FIELD_NUMBER: _builtins.int
     Y_UP_FIELD_NUMBER: _builtins.int
+    FROM_PHOTO_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """1 to 255 characters, none of them a control character."""
     mm_per_unit: _builtins.float
     """The part's real size; absent if unknown."""
     y_up: _builtins.bool
     """Whether y points up, as in a DXF. False: down, as in a picture."""
+    from_photo: _builtins.bool
+    """Whether shadow and glare may have bent the outline. False: it is exact, as in a drawing."""
     @_builtins.property
     def outline(self) -> Global___Points:
         """The outer ring."""
@@ -115,10 +118,11 @@ class Shape(_message.Message):
         holes: _abc.Iterable[Global___Points] | None = ...,
         mm_per_unit: _builtins.float | None = ...,
         y_up: _builtins.bool = ...,
+        from_photo: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "mm_per_unit", b"mm_per_unit", "outline", b"outline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "holes", b"holes", "id", b"id", "mm_per_unit", b"mm_per_unit", "outline", b"outline", "y_up", b"y_up"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "from_photo", b"from_photo", "holes", b"holes", "id", b"id", "mm_per_unit", b"mm_per_unit", "outline", b"outline", "y_up", b"y_up"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mm_per_unit: _TypeAlias = _typing.Literal["mm_per_unit"]  # noqa: Y015
     _WhichOneofArgType__mm_per_unit: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit"]  # noqa: Y015

@@ -54,13 +54,14 @@ def encode_shape(shape: Shape) -> pb.Shape:
         holes=[pb.Points(xy=flat(hole)) for hole in shape.holes],
         mm_per_unit=shape.mm_per_unit,
         y_up=shape.y_up,
+        from_photo=shape.from_photo,
     )
 
 
 def decode_shape(shape: pb.Shape) -> Shape:
     holes = tuple(rows(hole.xy, 2) for hole in shape.holes)
     scale = optional(shape, "mm_per_unit")
-    return Shape(shape.id, rows(shape.outline.xy, 2), holes, scale, shape.y_up)
+    return Shape(shape.id, rows(shape.outline.xy, 2), holes, scale, shape.y_up, shape.from_photo)
 
 
 # Frames

@@ -17,9 +17,9 @@ SIZE = (480, 400)
 
 class Studio:
     def __init__(self, shapes, shards=1):
-        self.stages = LocalStages(*(Shard() for _ in range(shards)))
-        for home, shard in enumerate(self.stages.shards):
-            shard.add(Segment.build(list(enumerate(shapes))[home::shards]))
+        numbered = list(enumerate(shapes))
+        homes = (numbered[home::shards] for home in range(shards))
+        self.stages = LocalStages(*(Shard.of(Segment.build(home)) for home in homes))
 
     def results(self, frames, **options):
         stream = Stream(RecognizeOptions(**options))

@@ -3,15 +3,17 @@
 import shutil
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from harness import COMMAND, PARTS, names, picture_of
+from harness import COMMAND, PARTS, names, picture_of, wait_until
+from studio import blot
 
 from shapestream.client import CatalogError
-from shapestream.engine.catalog import cache
+from shapestream.engine.catalog import cache, index, merging
 from shapestream.engine.index.segment import Segment
 from shapestream.engine.local import Local
 
@@ -127,3 +129,45 @@ def test_nothing_is_acknowledged_into_a_deleted_folder(data):
         shutil.rmtree(data)
         with pytest.raises(CatalogError, match="deleted"):
             local.enroll(replace(PARTS["key"], id="lost"))
+
+
+def test_segments_merge_in_the_background_without_bringing_back_the_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(merging, "_QUICK", 0)
+    monkeypatch.setattr(index, "_IDLE_SECONDS", 0.3)
+    merging_now, go_on, merge = threading.Event(), threading.Event(), Segment.merge
+
+    def held_up(*arguments):
+        merging_now.set()
+        assert go_on.wait(60)
+        return merge(*arguments)
+
+    monkeypatch.setattr(Segment, "merge", held_up)
+    with Local(tmp_path) as local:
+        for name in ("key", "hook", "cam"):
+            local.enroll(PARTS[name])
+        assert merging_now.wait(60)
+        local.remove("key")
+        assert names(local.recognize(picture_of("hook"))) == ["hook"]
+        go_on.set()
+        wait_until(lambda: len(list((tmp_path / "index").iterdir())) == 1)
+        assert [names(local.recognize(picture_of(name))) for name in ("key", "cam")] == [
+            [],
+            ["cam"],
+        ]
+
+
+def test_an_index_that_cannot_be_saved_still_serves(client, server):
+    folder = server.data / "index"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.write_text("in the way")
+    try:
+        client.enroll(*PARTS.values(), *map(blot, range(5)))
+        assert names(client.recognize(picture_of("key"))) == ["key"]
+    finally:
+        folder.unlink()
+
+
+def test_another_number_of_shards_refits_nothing(client, server, tmp_path, built):
+    client.enroll(*PARTS.values())
+    shutil.copytree(server.data, tmp_path / "copy")
+    assert named(tmp_path / "copy", "key") == ["key"] and built == []

@@ -48,12 +48,8 @@ def variant(family, seed):
 
 def stocked(shapes, shard_count=1):
     """The last shapes of each shard are added apart, so that it has several segments."""
-    shards = [Shard() for _ in range(shard_count)]
-    for place, shard in enumerate(shards):
-        own = list(enumerate(shapes))[place::shard_count]
-        for batch in filter(None, (own[:-1], own[-1:])):
-            shard.add(Segment.build(batch))
-    return LocalStages(*shards)
+    shares = (list(enumerate(shapes))[place::shard_count] for place in range(shard_count))
+    return LocalStages(*(Shard.of(*map(Segment.build, (own[:-1], own[-1:]))) for own in shares))
 
 
 SHAPES = [Shape(f"{family}-{n}", variant(family, n)) for family in FAMILIES for n in range(4)]
@@ -100,7 +96,7 @@ def test_shards_do_not_change_the_ranking(stages):
 def test_removed_shapes_are_not_found():
     stages = stocked(SHAPES)
     similar(stages, SHAPES[0])
-    stages.shards[0].remove([0, 1])
+    stages.shards[0].parts[0].alive[:2] = False
     assert {each.id for each in similar(stages, SHAPES[0], 2).candidates} == {"ell-2", "ell-3"}
     assert similar(LocalStages(Shard()), SHAPES[0]).candidates == ()
 

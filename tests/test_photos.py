@@ -136,6 +136,12 @@ def cut_out(gray):
     return Image.fromarray(np.dstack([clutter, gray]))
 
 
+def with_hot_pixel(gray):
+    deep = gray * np.uint16(2)
+    deep[7, 9] = 65535
+    return deep
+
+
 FILES = {
     "JPEG with EXIF rotation": lambda gray: sideways(Image.fromarray(gray).convert("RGB"), "JPEG"),
     "TIFF with a rotation": lambda gray: sideways(Image.fromarray(gray), "TIFF"),
@@ -148,6 +154,7 @@ FILES = {
     "GIF": lambda gray: saved(Image.fromarray(gray), "GIF"),
     "black on white": lambda gray: saved(Image.fromarray(255 - gray), "BMP"),
     "12 of 16 bits": lambda gray: saved(Image.fromarray(gray * np.uint16(16)), "TIFF"),
+    "a hot pixel": lambda gray: saved(Image.fromarray(with_hot_pixel(gray)), "TIFF"),
     "0 and 1": lambda gray: saved(Image.fromarray(gray // 128)),
     "one bit": lambda gray: saved(Image.fromarray(gray > 127)),
 }
@@ -165,3 +172,15 @@ def test_twelve_megapixels(studio):
     [found] = studio.objects(cv2.imencode(".jpg", photo)[1].tobytes())
     pose = 8 * POSE + [[0, 0, 3.5], [0, 0, 3.5]]
     assert found.id == "spanner" and outline_error(found, SPANNER, pose) < 12
+
+
+def test_a_photo_of_a_part_and_a_drawing_with_its_outline_are_both_listed():
+    def photo(x):
+        return exposed(many_colored(coverage((polygon("drawn", disc(90)), placement(x, 200)))))
+
+    [shown] = enrolled(photo(200))
+    assert shown.from_photo
+    [found] = Studio([polygon("drawn", disc(50)), shown]).objects(
+        exposed(vignetted(coverage((polygon("", disc(70)), POSE))))
+    )
+    assert {found.id, *found.alike} == {"part", "drawn"}

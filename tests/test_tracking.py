@@ -102,14 +102,14 @@ def test_earlier_frames_name_what_one_frame_alone_cannot():
 
 def test_a_tracked_stream_sees_the_catalog_change_in_the_next_frame(studio):
     stream, frame = Stream(RecognizeOptions(track=True)), shot((blot(1), placement(240, 200)))
-    [shard] = studio.stages.shards
+    [shard] = before = studio.stages.shards
 
     def name():
         *_, answer = stream.recognize(frame, studio.stages)
         return answer.objects[0].id
 
     assert {name() for _ in range(10)} == {None}
-    shard.add(Segment.build([(99, blot(1))]))
+    studio.stages.shards = (Shard.of(shard.parts[0].segment, Segment.build([(99, blot(1))])),)
     assert [name(), name()] == ["blot-1", "blot-1"]
-    shard.remove([99])
+    studio.stages.shards = before
     assert name() is None

@@ -1,93 +1,127 @@
 """Index segments on disk, so that opening a catalog refits nothing.
 
-A file is never changed, and records the digest of each shape in it. So whatever is stale, cut
-short or deleted by another process is simply passed over, and built again from the database.
+A file is never changed, and records the digest of each shape in it. So whatever is stale, damaged
+or deleted by another process is simply passed over, and built again from the database.
 """
 
 import contextlib
 import logging
+import time
 import uuid
-import zipfile
-from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from shapestream.common.arrays import Array
+from shapestream.engine.catalog.files import map_arrays, write_arrays
+from shapestream.engine.catalog.store import Additions
 from shapestream.engine.index.segment import INDEX_VERSION, Segment
 
 _log = logging.getLogger("shapestream")
-_VERSION, _DIGESTS = "cache_version", "cache_digests"
-_SPARE_FILES = 4
+_ABANDONED_SECONDS = 600
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A segment, and which of its shapes are still in the catalog."""
+
+    name: str
+    path: Path | None
+    """None if it could not be saved, and is in memory alone."""
+    bytes: int
+    segment: Segment
+    numbers: Array
+    """A copy of the segment's, which is safe to read whatever happens to the file."""
+    digests: Array
+    alive: Array
+
+    @property
+    def size(self) -> int:
+        return int(np.count_nonzero(self.alive))
+
+    def without(self, numbers: Array) -> "Stored":
+        places = self.numbers.searchsorted(numbers) % len(self.numbers)
+        places = places[self.numbers[places] == numbers]
+        if not self.alive[places].any():
+            return self
+        alive = self.alive.copy()
+        alive[places] = False
+        return replace(self, alive=alive)
+
+    def cut_short(self) -> bool:
+        """Whether reading it would now crash the process. A deleted file stays mapped."""
+        with contextlib.suppress(FileNotFoundError):
+            return self.path is not None and self.path.stat().st_size < self.bytes
+        return False
 
 
 class SegmentCache:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = folder.absolute()
 
-    def load(self, digests: Mapping[int, int], shard_count: int) -> list[Segment]:
-        """What is cached of the catalog's shapes, each once. Tidies the folder as it goes."""
-        paths = sorted(self._folder.glob("*.npz"))
-        files = [(path, *content) for path in paths if (content := _read(path))]
-        files.sort(key=lambda file: (-len(file[2]), file[2].tolist()[:1]))
-        wanted, segments, used, stored = dict(digests), [], set(), 0
-        for path, segment, its_digests in files:
-            pairs = zip(segment.numbers.tolist(), its_digests.tolist(), strict=True)
-            numbers = [number for number, digest in pairs if wanted.get(number) == digest]
-            for number in numbers:
-                del wanted[number]
-            if numbers:
-                segments.append(segment.select(numbers))
-                used.add(path)
-                stored += len(its_digests)
-        if len(used) > shard_count + _SPARE_FILES or stored > 1.25 * (len(digests) - len(wanted)):
-            segments = [Segment.merge(parts) for parts in divide(segments, shard_count) if parts]
-            if all(self.save(segment, digests) for segment in segments):
-                used.clear()
-        for path in set(paths) - used:
-            with contextlib.suppress(OSError):
-                path.unlink()
-        return segments
+    def load(self, catalog: Additions) -> tuple[list[Stored], Additions]:
+        """What is cached of the catalog's shapes, each once, and the rest. Deletes the useless."""
+        files = []
+        for path in sorted(self._folder.glob("*")):
+            if stored := _open(path, verify=True):
+                files.append(stored)
+            elif path.suffix != ".partial" or _abandoned(path):
+                _delete(path)
+        files.sort(key=lambda file: (-len(file.numbers), file.numbers[0]))
+        used, missing = [], np.ones(len(catalog.numbers), bool)
+        for file in files:
+            alive = np.zeros(len(file.numbers), bool)
+            if len(missing):
+                places = catalog.numbers.searchsorted(file.numbers) % len(missing)
+                alive = missing[places] & (catalog.numbers[places] == file.numbers)
+                alive &= catalog.digests[places] == file.digests
+                missing[places[alive]] = False
+            if alive.any():
+                used.append(replace(file, alive=alive))
+            else:
+                self.discard(file)
+        return used, Additions(catalog.numbers[missing], catalog.digests[missing])
 
-    def save(self, segment: Segment, digests: Mapping[int, int]) -> bool:
-        """Whether it could be written. If not, nothing is lost but time at the next start."""
-        path = self._folder / f"{uuid.uuid4().hex}.partial"
-        arrays: dict = {
-            **segment.arrays(),
-            _VERSION: INDEX_VERSION,
-            _DIGESTS: np.array([digests[number] for number in segment.numbers.tolist()], np.int64),
-        }
+    def save(self, segment: Segment, digests: Array) -> Stored:
+        """If it cannot be written, nothing is lost but memory, and time at the next start."""
+        name = uuid.uuid4().hex
+        partial = self._folder / f"{name}.partial"
         try:
             self._folder.mkdir(exist_ok=True)
-            with path.open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
-            path.rename(path.with_suffix(".npz"))
+            write_arrays(partial, {**segment.arrays(), "digests": digests})
+            if stored := _open(partial.rename(partial.with_suffix(_suffix())), verify=False):
+                return stored
         except OSError as error:
             _log.warning("cannot save the index, so the next start will rebuild it: %s", error)
-            with contextlib.suppress(OSError):
-                path.unlink()
-            return False
-        return True
+            _delete(partial)
+        return Stored(name, None, 0, segment, segment.numbers, digests, np.ones(len(digests), bool))
+
+    def discard(self, stored: Stored) -> None:
+        if stored.path:
+            _delete(stored.path)
 
 
-def divide(segments: list[Segment], shard_count: int) -> list[list[Segment]]:
-    """Each shard's part of the segments. A shape's shard is its number modulo their count."""
-    shares: list[list[Segment]] = [[] for _ in range(shard_count)]
-    for segment in segments:
-        homes = segment.numbers % shard_count
-        for home in np.unique(homes):
-            shares[home].append(segment.select(segment.numbers[homes == home]))
-    return shares
+def _suffix() -> str:
+    return f".segment{INDEX_VERSION}"
 
 
-def _read(path: Path) -> tuple[Segment, Array] | None:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            if archive[_VERSION] != INDEX_VERSION:
-                return None
-            arrays = dict(archive)  # the archive's checksums are verified here
-        del arrays[_VERSION]
-        digests = arrays.pop(_DIGESTS)
-        return Segment.from_arrays(arrays), digests
-    except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
-        return None
+def _open(path: Path, verify: bool) -> Stored | None:
+    with contextlib.suppress(FileNotFoundError):
+        if path.suffix == _suffix() and (arrays := map_arrays(path, verify)):
+            segment, digests = Segment.from_arrays(arrays), arrays["digests"].copy()
+            numbers, alive = segment.numbers.copy(), np.ones(len(digests), bool)
+            return Stored(path.stem, path, path.stat().st_size, segment, numbers, digests, alive)
+    return None
+
+
+def _abandoned(path: Path) -> bool:
+    """Whether no other process can still be writing it."""
+    with contextlib.suppress(FileNotFoundError):
+        return time.time() - path.stat().st_mtime > _ABANDONED_SECONDS
+    return False
+
+
+def _delete(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

@@ -22,10 +22,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             digest INTEGER NOT NULL,                   -- of the columns but `number`
             mm_per_unit REAL,
             y_up INTEGER NOT NULL,
+            from_photo INTEGER NOT NULL,
             ring_sizes BLOB NOT NULL,                  -- little-endian uint32; the outline's first
             points BLOB NOT NULL                       -- little-endian float64: x, y, x, y, ...
         )""",
-        # Lets an index catch up without reading the whole catalog.
+        # These two let an index catch up without reading the whole catalog.
+        "CREATE INDEX digests ON shapes (number, digest)",
         """CREATE TABLE removals (
             sequence INTEGER PRIMARY KEY AUTOINCREMENT,
             number INTEGER NOT NULL
@@ -58,6 +60,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self._path = folder.absolute() / FILE_NAME
         self._lock = threading.RLock()
+        self._version_while_writing: int | None = None
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
@@ -83,12 +86,24 @@ class Database:
             if not self._path.exists() or self._path.stat().st_ino != self._inode:
                 raise CatalogError(f"{self._path} was deleted or replaced while in use; restart")
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield connection
+            try:
+                if write:
+                    self._version_while_writing = self._data_version()
+                yield connection
+                connection.commit()
+            finally:
+                self._version_while_writing = None
 
     def foreign_version(self) -> int:
         """A number that changes whenever another connection commits."""
-        with self.transaction() as connection:
-            return connection.execute("PRAGMA data_version").fetchone()[0]
+        # No other can while this one writes, so frames need not wait for a long enrollment.
+        if (version := self._version_while_writing) is not None:
+            return version
+        with self.transaction():
+            return self._data_version()
+
+    def _data_version(self) -> int:
+        return self._connection.execute("PRAGMA data_version").fetchone()[0]
 
     def _upgrade(self) -> None:
         with self.transaction():

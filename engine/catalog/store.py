@@ -4,26 +4,38 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from shapestream.common.arrays import Array
 from shapestream.common.catalog import Entry, Status
 from shapestream.common.errors import NotFound
 from shapestream.common.shapes import Shape
 from shapestream.engine.catalog.database import Database
 
-_CONTENT = "id, mm_per_unit, y_up, ring_sizes, points"
+_CONTENT = "id, mm_per_unit, y_up, from_photo, ring_sizes, points"
 _POINT_BYTES, _SIZE_BYTES = 16, 4
 
 
-@dataclass(frozen=True)
-class Changes:
+class Additions(NamedTuple):
+    """Shapes' numbers, ascending, and their digests."""
+
+    numbers: Array
+    digests: Array
+
+    @classmethod
+    def none(cls) -> "Additions":
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64))
+
+
+class Changes(NamedTuple):
     """What happened to the catalog after a given point."""
 
-    added: dict[int, int]
-    """The digests of the new shapes that are still there, by number."""
-    removed: list[int]
+    added: Additions
+    """The new shapes that are still there."""
+    removed: Array
     last_removal: int
 
 
@@ -78,14 +90,18 @@ class ShapeStore:
     def changes(self, after_number: int, after_removal: int | None) -> Changes:
         """With no `after_removal`, the caller holds nothing yet, and so has nothing to remove."""
         with self.database.transaction() as connection:
-            added = connection.execute(
-                "SELECT number, digest FROM shapes WHERE number > ? ORDER BY number", [after_number]
-            ).fetchall()
-            removed = connection.execute(
+            rows = connection.execute(
+                "SELECT number, digest FROM shapes INDEXED BY digests"
+                " WHERE number > ? ORDER BY number",
+                [after_number],
+            )
+            added = Additions(*np.fromiter(rows, (np.int64, 2)).T.copy())
+            rows = connection.execute(
                 "SELECT number FROM removals WHERE sequence > ?", [after_removal]
-            ).fetchall()
+            )
+            removed = np.fromiter((number for (number,) in rows), np.int64)
             (last,) = connection.execute("SELECT max(sequence) FROM removals").fetchone()
-        return Changes(dict(added), [number for (number,) in removed], last or 0)
+        return Changes(added, removed, last or 0)
 
 
 def digest(shape: Shape) -> int:
@@ -93,8 +109,9 @@ def digest(shape: Shape) -> int:
     return _digest(*_content(shape))
 
 
-def _digest(id: str, mm_per_unit: float | None, y_up: bool, sizes: bytes, points: bytes) -> int:
-    header = json.dumps([id, mm_per_unit, y_up, sizes.hex()]).encode()
+def _digest(*content: Any) -> int:
+    *facts, sizes, points = content
+    header = json.dumps([*facts, sizes.hex()]).encode()
     return int.from_bytes(hashlib.sha256(header + points).digest()[:8], signed=True)
 
 
@@ -109,7 +126,7 @@ def _put(connection: sqlite3.Connection, shape: Shape, replace: bool) -> Status:
     if old:
         _remove(connection, shape.id)
     connection.execute(
-        f"INSERT INTO shapes (digest, {_CONTENT}) VALUES (?, ?, ?, ?, ?, ?)", [new, *content]
+        f"INSERT INTO shapes (digest, {_CONTENT}) VALUES (?, ?, ?, ?, ?, ?, ?)", [new, *content]
     )
     return Status.REPLACED if old else Status.ADDED
 
@@ -119,15 +136,25 @@ def _remove(connection: sqlite3.Connection, id: str) -> bool:
     return connection.execute("DELETE FROM shapes WHERE id = ?", [id]).rowcount > 0
 
 
-def _content(shape: Shape) -> tuple[str, float | None, bool, bytes, bytes]:
+def _content(shape: Shape) -> tuple[str, float | None, bool, bool, bytes, bytes]:
     rings = (shape.outline, *shape.holes)
     sizes = np.array([len(ring) for ring in rings], "<u4")
     points = np.concatenate(rings, dtype="<f8")
     scale = None if shape.mm_per_unit is None else float(shape.mm_per_unit)
-    return shape.id, scale, bool(shape.y_up), sizes.tobytes(), points.tobytes()
+    return (
+        shape.id,
+        scale,
+        bool(shape.y_up),
+        bool(shape.from_photo),
+        sizes.tobytes(),
+        points.tobytes(),
+    )
 
 
-def _shape(id: str, mm_per_unit: float | None, y_up: int, sizes: bytes, points: bytes) -> Shape:
+def _shape(
+    id: str, scale: float | None, y_up: int, from_photo: int, sizes: bytes, points: bytes
+) -> Shape:
     xy = np.frombuffer(points, "<f8").reshape(-1, 2).astype(float)
-    outline, *holes = np.split(xy, np.cumsum(np.frombuffer(sizes, "<u4"))[:-1])
-    return Shape(id, outline, tuple(holes), mm_per_unit, bool(y_up))
+    ends = accumulate(np.frombuffer(sizes, "<u4").tolist(), initial=0)
+    outline, *holes = (xy[start:end] for start, end in pairwise(ends))
+    return Shape(id, outline, tuple(holes), scale, bool(y_up), bool(from_photo))

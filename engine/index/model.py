@@ -32,7 +32,8 @@ FACTS = np.dtype(
         ("y_sign", "f8"),  # -1 if the file's y points up
         ("mm", "f8"),  # millimeters per model unit; 0 if not known
         ("step", "f8"),  # model units between points
-        ("symmetry", "i8"),
+        ("symmetry", "i4"),
+        ("from_photo", "i4"),
     ]
 )
 
@@ -91,6 +92,7 @@ def models_of(shapes: Sequence[Shape]) -> tuple[Models, Scene]:
     blobs = np.cumsum([0, *(1 + len(shape.holes) for shape in shapes)], dtype=np.int32)
     facts = np.zeros(len(shapes), FACTS)
     facts["y_sign"] = [-1 if shape.y_up else 1 for shape in shapes]
+    facts["from_photo"] = [shape.from_photo for shape in shapes]
     points = _normalize(np.concatenate([np.empty((0, 2)), *rings]), starts, blobs, facts)
     scene = resampled(points, starts, blobs)
     facts["mm"] = facts["unit"] * [shape.mm_per_unit or 0 for shape in shapes]

@@ -115,11 +115,6 @@ class Segment:
     def arrays(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def select(self, numbers: Array | Sequence[int]) -> "Segment":
-        """Those of its shapes that have one of these numbers."""
-        mask = np.isin(self.numbers, numbers)
-        return self if mask.all() else self.merge([self], [mask])
-
     def model(self, place: int) -> Model:
         name = self.names[self.name_starts[place] : self.name_starts[place + 1]].tobytes().decode()
         points = self.points[self.point_starts[place] : self.point_starts[place + 1]]

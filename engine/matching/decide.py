@@ -51,11 +51,14 @@ _EXACT = _Bar(exact=True, odds=0, lead=0.3, tie=0.7)
 _IN_A_PHOTO = _Bar(exact=False, odds=0, lead=0.7, tie=2.5, lead_worth=0.4)
 _INEXACT = _Bar(exact=False, odds=1, lead=2, tie=1)  # clean outlines should have fitted better
 _TRACK_BONUS = 3
+_SHOWN_IN_A_PHOTO = 2  # such a part is at hand, and a photo of it fits another less than exactly
 _CLEAR_LEAD = 5
 _LOOSEST = 12
 
 
 class _Scored(NamedTuple):
+    rank: float
+    """The odds, and a prior that counts only between rivals."""
     odds: float
     explained: float
     match: Match
@@ -74,9 +77,10 @@ def decide(matches: Sequence[Match], view: View, blob: int, followed: bool = Fal
     # In a heap, a part need explain no more than it would beside one other.
     shares = [min(float(lengths @ m.seen) / min(total, 2 * m.length * m.size), 1) for m in matches]
     verdicts = []
-    for bar in (_IN_A_PHOTO, _EXACT) if view.rough else (_EXACT, _INEXACT):
-        scored = [_scored(*pair, bar) for pair in zip(matches, shares, strict=True)]
-        scored.sort(key=lambda each: (each.match.wrong_size, -each.odds, each.match.number))
+    inexact = _IN_A_PHOTO if all(m.model.facts["from_photo"] for m in matches) else _INEXACT
+    for bar in (_IN_A_PHOTO, _EXACT) if view.rough else (_EXACT, inexact):
+        scored = [_scored(*pair, bar, view.rough) for pair in zip(matches, shares, strict=True)]
+        scored.sort(key=lambda each: (each.match.wrong_size, -each.rank, each.match.number))
         lowered = bar._replace(odds=bar.odds - _TRACK_BONUS) if followed else bar
         verdicts.append(_judged(scored, lengths, lowered))
         if not verdicts[-1].doubt:
@@ -84,8 +88,11 @@ def decide(matches: Sequence[Match], view: View, blob: int, followed: bool = Fal
     return max(verdicts, key=lambda verdict: (verdict.doubt == TIED, verdict.support))
 
 
-def _scored(match: Match, explained: float, bar: _Bar) -> _Scored:
-    return _Scored((exact_odds if bar.exact else rough_odds)(match, explained), explained, match)
+def _scored(match: Match, explained: float, bar: _Bar, in_a_photo: bool) -> _Scored:
+    odds = (exact_odds if bar.exact else rough_odds)(match, explained)
+    if in_a_photo and match.model.facts["from_photo"]:
+        return _Scored(odds + _SHOWN_IN_A_PHOTO, odds, explained, match)
+    return _Scored(odds, odds, explained, match)
 
 
 def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
@@ -96,7 +103,7 @@ def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
 
     lead, ties = math.inf, [first]
     for rival in rivals:
-        behind = first.odds - rival.odds
+        behind = first.rank - rival.rank
         if rival.match.wrong_size or behind >= _CLEAR_LEAD:
             break
         same_shape = not bar.exact and rival.match.number == first.match.number
@@ -121,7 +128,7 @@ def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
         doubt = f"it has the outline of {match.model.id}, but not the size"
     elif lead < bar.lead:
         doubt = TIED
-        alike += [r for r in rivals if first.odds - r.odds < bar.lead or _fits_as_well(r, first)]
+        alike += [r for r in rivals if first.rank - r.rank < bar.lead or _fits_as_well(r, first)]
     # Under a free pose many shapes look alike, and the right one may not have had its trial yet.
     plain = bar.exact and min(match.visible, best.explained) > 0.97 and match.squeeze > 0.99
     margin = first.odds - bar.odds
@@ -134,7 +141,7 @@ def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
         decisive,
         tuple({each.match.model.id: 0 for each in alike if each.match.number != match.number}),
         best.explained,
-        rough_odds(first.match, first.explained),
+        rough_odds(first.match, first.explained) + first.rank - first.odds,
     )
 
 

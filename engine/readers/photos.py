@@ -1,6 +1,7 @@
 """A picture to the shapes that it shows."""
 
 import math
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -37,7 +38,8 @@ def read_photo(stem: str, data: Picture, options: ReadOptions) -> list[Shape]:
             f"the picture shows {len(blobs)} objects; crop it to one, or enroll with --several"
         )
     names = [f"{stem}-{place + 1}" for place in range(len(blobs))] if len(blobs) > 1 else [stem]
-    return [_shape(name, blob, options.plane) for name, blob in zip(names, blobs, strict=True)]
+    shapes = (_shape(name, blob, options.plane) for name, blob in zip(names, blobs, strict=True))
+    return [replace(shape, from_photo=not readings.ground.flat) for shape in shapes]
 
 
 class _Taken(NamedTuple):

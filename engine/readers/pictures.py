@@ -76,5 +76,5 @@ def _stretch(pixels: Array) -> Array:
     if not np.isfinite(values).all():
         raise BadInput("the pixels hold NaN or infinity")
     values -= min(values.min(), 0)
-    values *= 255 / (values.max() or 1)
-    return np.rint(values).astype(np.uint8)
+    brightest = cv2.medianBlur(values, 3).max() or values.max() or 1  # but for hot pixels
+    return np.rint(values * (255 / brightest)).clip(max=255).astype(np.uint8)

@@ -87,6 +87,7 @@ def _parse_line(line: bytes) -> Shape:
         tuple(fields.get("holes") or ()),
         fields.get("mm_per_unit"),
         bool(fields.get("y_up")),
+        bool(fields.get("from_photo")),
     )
 
 
@@ -95,6 +96,7 @@ _FIELD_TYPES = {
     "holes": ((list, type(None)), "a list of outlines"),
     "mm_per_unit": ((int, float, type(None)), "a number"),
     "y_up": ((bool, type(None)), "true or false"),
+    "from_photo": ((bool, type(None)), "true or false"),
 }
 
 

@@ -81,5 +81,8 @@ class Service:
             with contextlib.suppress(Unavailable):
                 self._index.update()
 
-    def close(self) -> None:
+    def close(self, tidy: bool = False) -> None:
+        """With `tidy`, take the time to merge the index now, rather than after the next start."""
+        if self._index:
+            self._index.close(tidy)
         self.database.close()
