@@ -135,7 +135,7 @@ def test_a_plane_gives_millimeters_and_rejects_the_wrong_size(recognizer):
     recognizer.enroll(replace(PARTS["key"], mm_per_unit=0.5))
     frame = photograph([(PARTS["key"], placement(200, 100))], (400, 200))
     (found,) = recognizer.recognize(frame, plane=Plane.from_scale(0.5)).objects
-    assert found.id == "key" and found.size_mm == pytest.approx((109, 44), abs=1.5)
+    assert found.id == "key" and found.size_mm == pytest.approx((107.6, 44), abs=0.5)
     (result,) = recognizer.stream([frame], plane=Plane.from_scale(0.8))
     assert names(result) == []
 
