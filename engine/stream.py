@@ -11,7 +11,9 @@ from shapestream.common.inputs import Contour, ContourBatch, Frame, Picture, Rec
 from shapestream.common.plane import Plane
 from shapestream.common.results import Detection, Result
 from shapestream.engine.matching import choose, report
-from shapestream.engine.matching.search import ROUNDS, Finding, Search, fit_patches, vote
+from shapestream.engine.matching.finding import Finding
+from shapestream.engine.matching.rounds import ROUNDS, fit_patches, vote
+from shapestream.engine.matching.search import Search
 from shapestream.engine.matching.votes import tally
 from shapestream.engine.outlines.contours import check_totals, checked_contours, joined
 from shapestream.engine.outlines.readings import PLAIN, Readings

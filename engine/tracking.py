@@ -9,8 +9,9 @@ import numpy as np
 from shapestream.common.arrays import Array
 from shapestream.common.plane import Plane
 from shapestream.common.results import Detection
+from shapestream.engine.matching.finding import Finding
 from shapestream.engine.matching.report import detection
-from shapestream.engine.matching.search import Finding, Search
+from shapestream.engine.matching.search import Search
 from shapestream.engine.matching.votes import Hypotheses
 from shapestream.engine.outlines.view import mapped
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from shapestream.common.arrays import Array
+from shapestream.engine.matching.finding import Finding
 from shapestream.engine.matching.odds import closeness
-from shapestream.engine.matching.search import Finding, Search
+from shapestream.engine.matching.search import Search
 
 _GRID = 192
 _SAME_OBJECT = 0.5  # of the smaller one's area

@@ -14,7 +14,7 @@ from shapestream.common.results import Candidate, Detection, Pose
 from shapestream.engine.index.model import REACH
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching.coincide import coincide
-from shapestream.engine.matching.search import Finding
+from shapestream.engine.matching.finding import Finding
 from shapestream.engine.matching.verify import Match
 from shapestream.engine.outlines.view import linear_part, mapped
 from shapestream.engine.stages import Stages

@@ -1,85 +1,30 @@
-"""The method: for each blob, fit patches, look them up, vote, verify, and stop once it is clear."""
+"""The method: take each blob through the rounds, and stop as soon as it is clear what it holds."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.index.segment import Hits
-from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching.decide import SMALLEST, TIED, Verdict, decide
-from shapestream.engine.matching.verify import Match, Trial, verify
-from shapestream.engine.matching.votes import Hypotheses, Votes, cast_votes, hypotheses, tally
+from shapestream.engine.matching.finding import Finding
+from shapestream.engine.matching.rounds import ROUNDS, Ballot, fit_patches, play, try_out
+from shapestream.engine.matching.verify import Match, Trial
+from shapestream.engine.matching.votes import Hypotheses, tally
 from shapestream.engine.outlines.scene import Scene, signed_area
 from shapestream.engine.outlines.view import View, mapped
-from shapestream.engine.patches.describe import Patches, is_heap, query_patches
-from shapestream.engine.patches.keys import Kind
+from shapestream.engine.patches.describe import Patches, is_heap
 from shapestream.engine.stages import Stages
 
-
-class Round(NamedTuple):
-    kind: Kind
-    patches: int
-    """How many the query takes from an outline the length of a typical part's."""
-    nearest: int
-    """How many catalog patches each query patch votes for."""
-    regions: int
-    """How many regions of the tree it may visit."""
-    tried: int
-    """How many hypotheses are verified."""
-    heap: bool = False
-    """Whether it is only for heaps of many parts."""
-
-
-ROUNDS = (
-    Round(Kind.WHOLE, 0, 12, 48, 16),
-    Round(Kind.PATCH, 120, 8, 10, 32),
-    Round(Kind.PATCH, 80, 6, 10, 64, heap=True),
-    Round(Kind.PATCH, 24, 64, 40, 200),  # plain corners match so many shapes that all must be tried
-    Round(Kind.PATCH_AFFINE, 160, 8, 12, 48),
-    Round(Kind.MAXIMAL, 24, 16, 16, 64),
-)
-
-_HEAP_ROUND = 2
+_HEAP_ROUND = [round_.heap for round_ in ROUNDS].index(True)
 _MOST_STEPS = 60
 _MOST_IN_DEPTH = 48
 """Only this many blobs, the largest, get more than the first round: noise must not take long."""
 
 _WORTH_A_SEARCH = 0.5
 """The least unexplained outline, in sizes of the last part found, that may be another part."""
-
-
-class Finding(NamedTuple):
-    """One object: a verdict, and the blob that it is about."""
-
-    view: View
-    blob: int
-    verdict: Verdict
-    searched: bool = True
-    """False if it was only followed from an earlier frame, or its search was cut short."""
-
-    def rings(self) -> list[Array]:
-        """In frame pixels: the whole of a named part, or what is left unexplained of an unknown."""
-        view, scene = self.view, self.view.scene
-        if self.verdict.doubt == TIED and self.verdict.explained < 0.7:
-            return [
-                mapped(
-                    view.to_frame,
-                    scene.points[scene.span(self.blob), :2][self.verdict.ranked[0].seen],
-                )
-            ]
-        if not self.verdict.doubt:
-            match = self.verdict.ranked[0]
-            return [mapped(view.to_frame @ match.pose, ring) for ring in match.model.rings()]
-        rings = scene.rings(self.blob)
-        unexplained = scene.lengths[scene.span(self.blob)][: len(rings[0])] > 0
-        if self.verdict.doubt != TIED and 2 < np.count_nonzero(unexplained) < len(unexplained):
-            rings = [rings[0][unexplained]]
-        return [mapped(view.to_frame, ring) for ring in rings]
 
 
 @dataclass(eq=False)
@@ -89,32 +34,12 @@ class Inquiry:
     blob: int
     stage: int = 0
     """Its next round."""
-    votes: list[Votes] = field(default_factory=list)
+    ballots: list[Ballot] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
     verdict: Verdict = field(default_factory=Verdict)
     open: bool = True
     patched: bool = False
     cut_short: bool = False
-
-
-def fit_patches(scene: Scene, blobs: Sequence[int], round_: Round) -> list[Patches]:
-    return query_patches(scene, blobs, round_.kind, round_.patches, round_.heap)
-
-
-def vote(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Votes]:
-    """The votes of each batch, from one look-up on every shard. None if the catalog is empty."""
-    keys = np.concatenate([batch.keys for batch in batches])
-    answers = stages.ask(Shard.lookup, keys, round_.nearest, round_.regions)
-    found = [hits for answer in answers for hits in answer]
-    if not found:
-        return []
-    columns = [np.concatenate(each, axis=1) for each in zip(*found, strict=True)]
-    votes, first = [], 0
-    for batch in batches:
-        hits = Hits(*(column[first : first + len(batch.keys)] for column in columns))
-        votes.append(cast_votes(batch, hits, round_.nearest))
-        first += len(batch.keys)
-    return votes
 
 
 def _is_rim(scene: Scene, blob: int) -> bool:
@@ -149,7 +74,7 @@ class Search:
         """For each unknown, the votes of all rounds so far."""
         lengths = self.scene.lengths
         return [
-            sum((tally(votes, lengths) for votes in inquiry.votes), Counter())
+            sum((tally(ballot.votes(), lengths) for ballot in inquiry.ballots), Counter())
             for inquiry in self._unsettled()
         ]
 
@@ -162,9 +87,9 @@ class Search:
         `errors` holds the largest error that will do for each expected shape.
         """
         inquiries = [inquiry for inquiry in self._inquiries if inquiry.blob in expected]
-        self._verify(inquiries, [Trial(i.blob, expected[i.blob], True) for i in inquiries])
-        for inquiry in inquiries:
-            inquiry.matches = [m for m in inquiry.matches if m.error <= errors[m.number]]
+        trials = [Trial(inquiry.blob, expected[inquiry.blob], True) for inquiry in inquiries]
+        for inquiry, found in zip(inquiries, try_out(self._stages, self.view, trials), strict=True):
+            inquiry.matches = [match for match in found if match.error <= errors[match.number]]
             self._settle(inquiry, last=True, followed=True)
 
     def run(self, rounds: int = len(ROUNDS)) -> Iterator["Search"]:
@@ -194,14 +119,10 @@ class Search:
             batches = [self._wholes[blob] for blob in blobs]
         else:
             batches = self._stages.fit(fit_patches, self.scene, blobs, round_)
-        trials = []
-        for inquiry, votes in zip(inquiries, vote(self._stages, batches, round_), strict=False):
-            inquiry.votes.append(votes)
-            size = float(self.scene.sizes[inquiry.blob])
-            # The leaders of earlier rounds have had their trial.
-            leaders = hypotheses(votes, self.scene.lengths, size, round_.tried)
-            trials.append(Trial(inquiry.blob, leaders, round_.kind != Kind.WHOLE))
-        self._verify(inquiries, trials)
+        ballots, matches = play(self._stages, self.view, blobs, batches, round_)
+        for inquiry, ballot, found in zip(inquiries, ballots, matches, strict=False):
+            inquiry.ballots.append(ballot)
+            inquiry.matches += found
         self._steps += 1
         for inquiry in inquiries:
             inquiry.stage, inquiry.patched = stage + 1, stage > 0
@@ -210,11 +131,6 @@ class Search:
                 inquiry.stage += 1
         for inquiry in self._waiting(len(ROUNDS))[_MOST_IN_DEPTH * (self._steps < _MOST_STEPS) :]:
             self.give_up(inquiry.blob)
-
-    def _verify(self, inquiries: Sequence[Inquiry], trials: Sequence[Trial]) -> None:
-        for answer in self._stages.ask(verify, self.view, trials) if trials else ():
-            for inquiry, matches in zip(inquiries, answer, strict=True):
-                inquiry.matches += matches
 
     def _settle(self, inquiry: Inquiry, last: bool, followed: bool = False) -> None:
         """Name each match that has earned it."""
@@ -234,7 +150,7 @@ class Search:
     def _accept(self, inquiry: Inquiry, verdict: Verdict) -> None:
         best, scene = verdict.ranked[0], self.scene
         scene.lengths[scene.span(inquiry.blob)][best.seen] = 0
-        if verdict.whole(0.97):
+        if verdict.explained > 0.97 and best.visible > 0.9:
             inquiry.open = False
         else:
             # The rest of the outline starts afresh, but for matches that never claimed the same.
@@ -243,7 +159,7 @@ class Search:
                 for match in inquiry.matches
                 if np.count_nonzero(match.seen & best.seen) < 0.1 * np.count_nonzero(match.seen)
             ]
-            inquiry.stage, inquiry.votes = 1, []
+            inquiry.stage, inquiry.ballots = 1, []
             self._clear(inquiry, best)
 
     def _clear(self, owner: Inquiry, match: Match) -> None:

@@ -185,7 +185,7 @@ def try_poses(
         supports[trial] = support / (1 + _wrong_size(pose, facts[place].mm * pixels_per_mm))
 
     closely = len(places) < 0  # False; a literal would compile `_fit` once more
-    merits, leading = np.full(len(places), -math.inf), 0.0
+    merits, offsets, leading = np.full(len(places), -math.inf), np.empty(len(places)), 0.0
     for rank in range(len(places)):
         trial, support = _take_best(supports)
         leading = max(leading, support)
@@ -193,7 +193,7 @@ def try_poses(
             break
         place, pose = places[trial], poses[trial]
         model = models[starts[place] : starts[place + 1]]
-        _fit(
+        offsets[trial] = _fit(
             model,
             facts[place].step,
             pose,
@@ -227,7 +227,11 @@ def try_poses(
         chosen[kept], pose, closely = trial, kept_poses[kept], contender or crowded
         _copy(poses[trial], pose)
         model, spacing = models[starts[place] : starts[place + 1]], facts[place].step
-        offset = _fit(model, spacing, pose, edges, size, closely, pairs, room, other, report, spare)
+        offset, report[FREEDOM] = offsets[trial], _freedom(pose)
+        if closely:
+            offset = _fit(
+                model, spacing, pose, edges, size, closely, pairs, room, other, report, spare
+            )
         _finish(model, spacing, pose, offset, edges, size, closely, pairs, room, report, seen[kept])
         report[WRONG_SIZE] = _wrong_size(pose, facts[place].mm * pixels_per_mm)
         if report[SQUEEZE] < flattest:

@@ -69,12 +69,12 @@ def _grow(points: Array, lengths: Array, starts: Array, origins: Array) -> Array
                 slope[term] = p * xs[p - 1] * ys[q] * nx + q * xs[p] * ys[q - 1] * ny
                 target[term] += slope[term]
             for row in range(TERMS):
-                for column in range(TERMS):
+                for column in range(row + 1):
                     values[row, column] += value[row] * value[column]
                     slopes[row, column] += slope[row] * slope[column]
 
             length = float(taken) if abs(turn) > _MOST_TURN else 0.0
-            if not length and taken >= max(10, 1.15 * last_check):
+            if not length and taken >= max(10, 1.25 * last_check):
                 mean_squares = (values[1, 1] + values[2, 2]) / taken
                 spread = (mean_squares - (values[1, 0] ** 2 + values[2, 0] ** 2) / taken**2) / 2
                 for row in range(TERMS):

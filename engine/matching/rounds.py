@@ -1,0 +1,125 @@
+"""The rounds of a search, cheapest first, and the steps of one: fit, look up, vote, verify."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shapestream.engine.index.segment import Hits
+from shapestream.engine.index.shard import Shard
+from shapestream.engine.matching.verify import Match, Trial, verify
+from shapestream.engine.matching.votes import Votes, cast_votes, hypotheses
+from shapestream.engine.outlines.scene import Scene
+from shapestream.engine.outlines.view import View
+from shapestream.engine.patches.describe import Patches, query_patches
+from shapestream.engine.patches.keys import Kind
+from shapestream.engine.stages import LocalStages, Stages
+
+
+class Round(NamedTuple):
+    kind: Kind
+    patches: int
+    """How many the query takes from an outline the length of a typical part's."""
+    nearest: int
+    """How many catalog patches each query patch votes for."""
+    regions: int
+    """How many regions of the tree it may visit."""
+    tried: int
+    """How many hypotheses are verified."""
+    heap: bool = False
+    """Whether it is only for heaps of many parts."""
+
+
+ROUNDS = (
+    Round(Kind.WHOLE, 0, 12, 48, 16),
+    Round(Kind.PATCH, 120, 8, 10, 32),
+    Round(Kind.PATCH, 80, 6, 10, 64, heap=True),
+    Round(Kind.PATCH, 24, 64, 40, 200),  # plain corners match so many shapes that all must be tried
+    Round(Kind.PATCH_AFFINE, 160, 8, 12, 48),
+    Round(Kind.MAXIMAL, 24, 16, 16, 64),
+)
+
+
+class Ballot(NamedTuple):
+    """One blob's patches, and the nearest to each in every segment of every shard."""
+
+    patches: Patches
+    hits: Hits
+    nearest: int
+
+    def votes(self) -> Votes:
+        return cast_votes(*self)
+
+
+def fit_patches(scene: Scene, blobs: Sequence[int], round_: Round) -> list[Patches]:
+    return query_patches(scene, blobs, round_.kind, round_.patches, round_.heap)
+
+
+def vote(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Votes]:
+    """The votes of each batch, from one look-up on every shard; none if the catalog is empty."""
+    return [
+        ballot.votes() for ballot in _ballots(batches, _look_up(stages, batches, round_), round_)
+    ]
+
+
+def play(
+    stages: Stages, view: View, blobs: Sequence[int], batches: Sequence[Patches], round_: Round
+) -> tuple[list[Ballot], list[list[Match]]]:
+    """Each blob's ballot and matches; none if the catalog is empty."""
+    if round_.kind != Kind.WHOLE:
+        return _play(stages, view, blobs, batches, round_)
+    # A whole outline has few hypotheses, so each shard can try its own, which saves a round trip.
+    answers = [each for each in stages.ask(_play_alone, view, blobs, batches, round_) if each[0]]
+    ballots = [
+        Ballot(batch, _side_by_side([each[place].hits for each, _ in answers]), round_.nearest)
+        for place, batch in enumerate(batches if answers else ())
+    ]
+    return ballots, _pooled([matches for _, matches in answers])
+
+
+def try_out(stages: Stages, view: View, trials: Sequence[Trial]) -> list[list[Match]]:
+    """Each trial's matches, from all shards."""
+    return _pooled(stages.ask(verify, view, trials)) if trials else []
+
+
+def _play(
+    stages: Stages, view: View, blobs: Sequence[int], batches: Sequence[Patches], round_: Round
+) -> tuple[list[Ballot], list[list[Match]]]:
+    ballots, trials = _ballots(batches, _look_up(stages, batches, round_), round_), []
+    for blob, ballot in zip(blobs, ballots, strict=False):
+        size = float(view.scene.sizes[blob])
+        leaders = hypotheses(ballot.votes(), view.scene.lengths, size, round_.tried)
+        trials.append(Trial(blob, leaders, round_.kind != Kind.WHOLE))
+    return ballots, try_out(stages, view, trials)
+
+
+def _play_alone(
+    shard: Shard, view: View, blobs: Sequence[int], batches: Sequence[Patches], round_: Round
+) -> tuple[list[Ballot], list[list[Match]]]:
+    return _play(LocalStages(shard), view, blobs, batches, round_)
+
+
+def _look_up(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Hits]:
+    keys = np.concatenate([batch.keys for batch in batches])
+    answers = stages.ask(Shard.lookup, keys, round_.nearest, round_.regions)
+    return [hits for answer in answers for hits in answer]
+
+
+def _ballots(batches: Sequence[Patches], found: Sequence[Hits], round_: Round) -> list[Ballot]:
+    if not found:
+        return []
+    hits, ballots, end = _side_by_side(found), [], 0
+    for batch in batches:
+        start, end = end, end + len(batch.keys)
+        ballots.append(Ballot(batch, Hits(*(each[start:end] for each in hits)), round_.nearest))
+    return ballots
+
+
+def _side_by_side(found: Sequence[Hits]) -> Hits:
+    if len(found) == 1:
+        return found[0]
+    return Hits(*(np.concatenate(each, axis=1) for each in zip(*found, strict=True)))
+
+
+def _pooled(answers: Sequence[list[list[Match]]]) -> list[list[Match]]:
+    return [[match for part in parts for match in part] for parts in zip(*answers, strict=True)]
