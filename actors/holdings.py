@@ -1,6 +1,7 @@
 """How a shard actor comes by its segments: it maps their files if it can, or else is sent them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from shapestream.common.arrays import Array
 from shapestream.engine.catalog.cache import Stored
 from shapestream.engine.catalog.files import map_arrays
-from shapestream.engine.index.segment import Segment
+from shapestream.engine.index.kinds import AnySegment, kind_of
 from shapestream.engine.index.shard import Part, Shard
 
 _PIECE_BYTES = 32 * 2**20
@@ -42,7 +43,7 @@ def pieces(stored: Stored) -> Iterator[Piece]:
 class Holdings:
     def __init__(self) -> None:
         self.shard: Shard | None = None
-        self._segments: dict[str, Segment] = {}
+        self._segments: dict[str, AnySegment] = {}
         self._arriving: dict[str, dict[str, Array]] = {}
         self._rows_due: dict[tuple[str, str], int] = {}
 
@@ -68,14 +69,15 @@ class Holdings:
         arrays[piece.array][piece.start : piece.start + len(rows)] = rows
         self._rows_due[piece.name, piece.array] -= len(rows)
 
-    def _segment(self, holding: Holding) -> Segment | None:
+    def _segment(self, holding: Holding) -> "AnySegment | None":
         if holding.name in self._segments:
             return self._segments[holding.name]
         arrays = self._arriving.get(holding.name)
         if arrays is None:
             arrays = map_arrays(holding.path, verify=False) if holding.path else None
         elif any(
-            self._rows_due.get((holding.name, key), 1) for key in Segment.__dataclass_fields__
+            self._rows_due.get((holding.name, key), 1)
+            for key in kind_of(arrays).__dataclass_fields__
         ):
             return None  # this actor was restarted halfway
-        return Segment.from_arrays(arrays) if arrays else None
+        return kind_of(arrays).from_arrays(arrays) if arrays else None

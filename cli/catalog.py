@@ -7,6 +7,7 @@ from cyclopts import Parameter
 from shapestream.cli.options import OWN_CATALOG, Catalog
 from shapestream.cli.terminal import complain, plural, report_removal, say, show, show_json
 from shapestream.common.errors import NotFound
+from shapestream.common.solids import Solid
 
 Ids = Annotated[list[str], Parameter(name="ID")]
 
@@ -28,7 +29,8 @@ def list_shapes(*, json: bool = False, catalog: Catalog = OWN_CATALOG) -> None:
             if count == 1:
                 show(f"{'id':32} {'points':>7} {'holes':>6} {'mm/unit':>9}")
             scale = "-" if entry.mm_per_unit is None else f"{entry.mm_per_unit:.4g}"
-            show(f"{entry.id:32} {entry.points:7} {entry.holes:6} {scale:>9}")
+            holes = "3D" if entry.solid else entry.holes
+            show(f"{entry.id:32} {entry.points:7} {holes:>6} {scale:>9}")
     if not json:
         say(plural(count, "shape"))
 
@@ -49,6 +51,9 @@ def get(ids: Ids, /, *, catalog: Catalog = OWN_CATALOG) -> int:
             except NotFound as error:
                 complain(error)
                 status = 1
+                continue
+            if isinstance(shape, Solid):
+                show_json({"id": shape.id, "points": shape.points.tolist()})
                 continue
             holes = [hole.tolist() for hole in shape.holes]
             show_json(vars(shape) | {"outline": shape.outline.tolist(), "holes": holes})

@@ -35,12 +35,12 @@ def enroll(
     scale: Scale = NO_SCALE,
     catalog: Catalog = OWN_CATALOG,
 ) -> int:
-    """Add shapes from pictures, drawings or outlines. A shape's id is its file's stem.
+    """Add shapes from pictures, drawings, outlines or meshes. A shape's id is its file's stem.
 
     Parameters
     ----------
     paths
-        Pictures, DXF, SVG or JSON Lines files, or folders of them.
+        Pictures, DXF, SVG, JSON Lines, mesh or point files, or folders of them.
     replace
         Overwrite a different shape of the same id.
     several

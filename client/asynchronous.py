@@ -16,6 +16,7 @@ from shapestream.common.plane import Plane
 from shapestream.common.recognizer import enrolled_ids, usable, whole_frame
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.common.uploads import Enrollable, batches
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
@@ -95,8 +96,10 @@ class AsyncClient:
                 if provisional or result.final:
                     yield sent.given, result
 
-    async def get(self, id: str) -> Shape:
-        return wire.decode_shape(await self._call(self._stub.GetShape, pb.GetShapeRequest(id=id)))
+    async def get(self, id: str) -> Shape | Solid:
+        return wire.decode_enrolled(
+            await self._call(self._stub.GetShape, pb.GetShapeRequest(id=id))
+        )
 
     async def list_shapes(self) -> AsyncGenerator[Entry, None]:
         request = pb.ListShapesRequest()

@@ -13,6 +13,7 @@ from shapestream.common.plane import Plane
 from shapestream.common.recognizer import Recognizer
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.common.uploads import Batch
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
@@ -29,8 +30,8 @@ class Client(Recognizer):
         self.templates = RemoteTemplates(self._channel)
         self.populations = RemotePopulations(self._channel)
 
-    def get(self, id: str) -> Shape:
-        return wire.decode_shape(self._call(self._stub.GetShape, pb.GetShapeRequest(id=id)))
+    def get(self, id: str) -> Shape | Solid:
+        return wire.decode_enrolled(self._call(self._stub.GetShape, pb.GetShapeRequest(id=id)))
 
     def list_shapes(self) -> Iterator[Entry]:
         request = pb.ListShapesRequest()

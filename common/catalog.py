@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from shapestream.common.inputs import Picture, ReadOptions
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,8 @@ class Entry:
     points: int
     holes: int
     mm_per_unit: float | None
+    solid: bool = False
+    """Whether it is a 3D object."""
 
 
 @dataclass(frozen=True)
@@ -73,5 +76,5 @@ class Description:
     """The file types that can be enrolled, such as ".png"."""
 
 
-Item = Upload | Shape
+Item = Upload | Shape | Solid
 """One thing to enroll."""

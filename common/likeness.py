@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shapestream.common.arrays import Array
 
-MAX_TOP = 1000
+DEFAULT_TOP, MAX_TOP = 10, 1000
 DUPLICATE_TOLERANCE = 0.02
 
 

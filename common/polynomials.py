@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -13,6 +14,9 @@ MAX_DEGREE = 18
 _CHUNK = 4096
 _LEVEL = 1e-9
 """A slope that is only rounding error. That of a distance is 1."""
+
+Over = Literal["first", "second", "union"]
+"""Whose points two fits are compared over."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from shapestream.common.plane import Plane
 from shapestream.common.populations import Populations
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.common.uploads import Batch, Enrollable, batches
 
 F = TypeVar("F", bound=FrameLike)
@@ -81,8 +82,8 @@ class Recognizer(ABC):
                 yield sent.given, result
 
     @abstractmethod
-    def get(self, id: str) -> Shape:
-        """The shape as it was enrolled. Raises NotFound."""
+    def get(self, id: str) -> Shape | Solid:
+        """The shape as it was enrolled, or the points kept of a 3D object. Raises NotFound."""
 
     @abstractmethod
     def list_shapes(self) -> Iterator[Entry]:

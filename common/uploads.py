@@ -13,14 +13,15 @@ from shapestream.common.errors import BadInput
 from shapestream.common.frames import checked_picture, read_file, ring
 from shapestream.common.limits import MAX_INPUT_BYTES, check_size
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 
 JSON_LINES_SUFFIXES = frozenset({".jsonl", ".ndjson"})
 _BATCH_ITEMS = 128
 _BATCH_BYTES = 4 * 2**20
 _PIECE_BYTES = 2**19
 
-Enrollable = str | os.PathLike[str] | Upload | Shape
-"""A file, a folder, a file in memory, or an outline."""
+Enrollable = str | os.PathLike[str] | Item
+"""A file, a folder, a file in memory, an outline, or a 3D object's points."""
 
 
 @dataclass
@@ -62,25 +63,23 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     if found := sorted(file for file in files if file.suffix.lower() in suffixes):
         return found
-    raise BadInput("the folder holds no picture, drawing or JSON Lines file")
+    raise BadInput("the folder holds no picture, drawing, mesh or JSON Lines file")
 
 
 def source_of(item: Item | Enrollment) -> str:
     if isinstance(item, Enrollment):
         return item.source
-    return item.id if isinstance(item, Shape) else item.name
+    return item.name if isinstance(item, Upload) else item.id
 
 
 def _items(
     thing: Enrollable, suffixes: Callable[[], Collection[str]]
 ) -> Iterator[Item | Enrollment]:
-    name = source_of(thing) if isinstance(thing, Upload | Shape) else Path(thing).as_posix()
+    name = source_of(thing) if isinstance(thing, Item) else Path(thing).as_posix()
     try:
         check_name(name)
-        if isinstance(thing, Shape):
-            yield replace(thing, outline=ring(thing.outline), holes=tuple(map(ring, thing.holes)))
-        elif isinstance(thing, Upload):
-            yield replace(thing, data=checked_picture(thing.data))
+        if isinstance(thing, Item):
+            yield checked_item(thing)
         elif thing == "":  # which Path would take for the current folder
             raise BadInput("the path is empty")
         elif Path(thing).is_dir():
@@ -96,6 +95,27 @@ def _items(
         if not error.filename:  # not about the file: the server is out of reach
             raise
         yield Enrollment.refusal(name, error.strerror)
+
+
+def checked_item(item: Item) -> Item:
+    """In the one form that both the engine and the wire take."""
+    if isinstance(item, Shape):
+        return replace(item, outline=ring(item.outline), holes=tuple(map(ring, item.holes)))
+    if isinstance(item, Solid):
+        return replace(item, points=table(item.points, "the points", 3))
+    return replace(item, data=checked_picture(item.data))
+
+
+def table(values: object, name: str, *widths: int) -> Array:
+    """Rows of numbers, as floats."""
+    try:
+        array = np.asarray(values, float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise BadInput(f"{name} must be rows of numbers") from error
+    if array.ndim != 2 or array.shape[1] not in widths:
+        raise BadInput(f"{name} must be rows of {' or '.join(map(str, widths))} coordinates")
+    check_size(array.nbytes)
+    return array
 
 
 def check_name(name: str) -> None:
@@ -119,6 +139,8 @@ def _pieces(path: Path) -> Iterator[Upload]:
 
 
 def size_of(item: Item) -> int:
+    if isinstance(item, Solid):
+        return item.points.nbytes
     parts: Iterable[bytes | Array]
     parts = (item.outline, *item.holes) if isinstance(item, Shape) else [item.data]
     return sum(part.nbytes if isinstance(part, np.ndarray) else len(part) for part in parts)

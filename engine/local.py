@@ -14,6 +14,7 @@ from shapestream.common.plane import Plane
 from shapestream.common.recognizer import Recognizer
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.common.uploads import Batch
 from shapestream.engine.service.service import Service
 
@@ -28,7 +29,7 @@ class Local(Recognizer):
         self._service = Service(data_folder(data), _start_workers)
         self.templates, self.populations = self._service.templates, self._service.populations
 
-    def get(self, id: str) -> Shape:
+    def get(self, id: str) -> Shape | Solid:
         return self._service.get(id)
 
     def list_shapes(self) -> Iterator[Entry]:

@@ -94,6 +94,7 @@ class Shape(_message.Message):
     MM_PER_UNIT_FIELD_NUMBER: _builtins.int
     Y_UP_FIELD_NUMBER: _builtins.int
     FROM_PHOTO_FIELD_NUMBER: _builtins.int
+    XYZ_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """1 to 255 characters, none of them a control character."""
     mm_per_unit: _builtins.float
@@ -110,6 +111,10 @@ class Shape(_message.Message):
     def holes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Points]:
         """A ring a hole."""
 
+    @_builtins.property
+    def xyz(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For a 3D object, in place of all but `id`: x0, y0, z0, ... of points on its surface."""
+
     def __init__(
         self,
         *,
@@ -119,10 +124,11 @@ class Shape(_message.Message):
         mm_per_unit: _builtins.float | None = ...,
         y_up: _builtins.bool = ...,
         from_photo: _builtins.bool = ...,
+        xyz: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "mm_per_unit", b"mm_per_unit", "outline", b"outline"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "from_photo", b"from_photo", "holes", b"holes", "id", b"id", "mm_per_unit", b"mm_per_unit", "outline", b"outline", "y_up", b"y_up"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "from_photo", b"from_photo", "holes", b"holes", "id", b"id", "mm_per_unit", b"mm_per_unit", "outline", b"outline", "xyz", b"xyz", "y_up", b"y_up"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mm_per_unit: _TypeAlias = _typing.Literal["mm_per_unit"]  # noqa: Y015
     _WhichOneofArgType__mm_per_unit: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit"]  # noqa: Y015
@@ -666,7 +672,7 @@ class Upload(_message.Message):
     name: _builtins.str
     """Its name, or a path with "/". The suffix gives the format, and the stem the id."""
     data: _builtins.bytes
-    """A picture, DXF, SVG or JSON Lines file."""
+    """A picture, DXF, SVG, JSON Lines, mesh or point file."""
     lines_before: _builtins.int
     """For JSON Lines sent in pieces: how many lines came before, so that errors name the right one."""
     @_builtins.property
@@ -899,6 +905,7 @@ class Entry(_message.Message):
     POINTS_FIELD_NUMBER: _builtins.int
     HOLES_FIELD_NUMBER: _builtins.int
     MM_PER_UNIT_FIELD_NUMBER: _builtins.int
+    SOLID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """The shape's id."""
     points: _builtins.int
@@ -907,6 +914,8 @@ class Entry(_message.Message):
     """How many holes it has."""
     mm_per_unit: _builtins.float
     """The part's real size; absent if unknown."""
+    solid: _builtins.bool
+    """Whether it is a 3D object. False: an outline."""
     def __init__(
         self,
         *,
@@ -914,10 +923,11 @@ class Entry(_message.Message):
         points: _builtins.int = ...,
         holes: _builtins.int = ...,
         mm_per_unit: _builtins.float | None = ...,
+        solid: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "mm_per_unit", b"mm_per_unit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "holes", b"holes", "id", b"id", "mm_per_unit", b"mm_per_unit", "points", b"points"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit", "holes", b"holes", "id", b"id", "mm_per_unit", b"mm_per_unit", "points", b"points", "solid", b"solid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__mm_per_unit: _TypeAlias = _typing.Literal["mm_per_unit"]  # noqa: Y015
     _WhichOneofArgType__mm_per_unit: _TypeAlias = _typing.Literal["_mm_per_unit", b"_mm_per_unit"]  # noqa: Y015

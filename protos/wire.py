@@ -20,6 +20,7 @@ from shapestream.common.inputs import Contour, ContourBatch, Frame, ReadOptions,
 from shapestream.common.plane import Plane
 from shapestream.common.results import Candidate, Detection, Pose, Result
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.protos import shapestream_pb2 as pb
 
 _DEPTHS: dict[pb.Pixels.Depth.ValueType, np.dtype] = {
@@ -62,6 +63,16 @@ def decode_shape(shape: pb.Shape) -> Shape:
     holes = tuple(rows(hole.xy, 2) for hole in shape.holes)
     scale = optional(shape, "mm_per_unit")
     return Shape(shape.id, rows(shape.outline.xy, 2), holes, scale, shape.y_up, shape.from_photo)
+
+
+def encode_enrolled(shape: Shape | Solid) -> pb.Shape:
+    if isinstance(shape, Solid):
+        return pb.Shape(id=shape.id, xyz=flat(shape.points))
+    return encode_shape(shape)
+
+
+def decode_enrolled(shape: pb.Shape) -> Shape | Solid:
+    return Solid(shape.id, rows(shape.xyz, 3)) if shape.xyz else decode_shape(shape)
 
 
 # Frames
@@ -225,13 +236,13 @@ def decode_enroll_request(
 
 
 def encode_item(item: Item) -> pb.EnrollItem:
-    if isinstance(item, Shape):
-        return pb.EnrollItem(shape=encode_shape(item))
-    return pb.EnrollItem(upload=encode_upload(item))
+    if isinstance(item, Upload):
+        return pb.EnrollItem(upload=encode_upload(item))
+    return pb.EnrollItem(shape=encode_enrolled(item))
 
 
 def decode_item(item: pb.EnrollItem) -> Item:
-    return decode_shape(item.shape) if item.HasField("shape") else decode_upload(item.upload)
+    return decode_enrolled(item.shape) if item.HasField("shape") else decode_upload(item.upload)
 
 
 def _item_or_refusal(item: pb.EnrollItem) -> Item | Enrollment:
@@ -277,7 +288,7 @@ def encode_entry(entry: Entry) -> pb.Entry:
 
 
 def decode_entry(entry: pb.Entry) -> Entry:
-    return Entry(entry.id, entry.points, entry.holes, optional(entry, "mm_per_unit"))
+    return Entry(entry.id, entry.points, entry.holes, optional(entry, "mm_per_unit"), entry.solid)
 
 
 def encode_description(description: Description) -> pb.Description:

@@ -50,7 +50,7 @@ class Servicer(rpc.ShapestreamServicer):
             yield await in_thread(context, enroll, request)
 
     async def GetShape(self, request: pb.GetShapeRequest, context: Context) -> pb.Shape:
-        return wire.encode_shape(await in_thread(context, self._service.get, request.id))
+        return wire.encode_enrolled(await in_thread(context, self._service.get, request.id))
 
     async def ListShapes(
         self, request: pb.ListShapesRequest, context: Context

@@ -1,7 +1,6 @@
 """3D recognition, on lumpy balls that differ only in their lumps."""
 
 import pickle
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from shapestream.common.errors import BadInput
 from shapestream.common.solids import Cloud, Mesh
+from shapestream.engine.index.shard import Part, Shard
 from shapestream.engine.solids.search import recognize_solid
 from shapestream.engine.solids.segment import SolidSegment
 from shapestream.engine.solids.surface import solid_of
@@ -37,10 +37,7 @@ def scan(mesh, seed, cut=0.0, count=5000):
 
 
 def shards(*segments, removed=()):
-    shelves = (
-        SimpleNamespace(parts=[(each, ~np.isin(each.numbers, removed))]) for each in segments
-    )
-    return LocalStages(*(SimpleNamespace(solids=shelf) for shelf in shelves))
+    return LocalStages(*(Shard([Part(each, ~np.isin(each.numbers, removed))]) for each in segments))
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +84,7 @@ def test_twins_are_not_guessed_between():
 
 
 def test_splitting_saving_and_merging_keep_the_answer(segment, tmp_path):
-    halves = [segment.select(segment.numbers[start::2]) for start in (0, 1)]
+    halves = [SolidSegment.merge([segment], [segment.numbers % 2 == odd]) for odd in (0, 1)]
     np.savez(tmp_path / "merged.npz", **SolidSegment.merge(halves).arrays())
     loaded = SolidSegment.from_arrays(np.load(tmp_path / "merged.npz"))
     cloud = scan(lumpy(5), 5, 0.3)[0]

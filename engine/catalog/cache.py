@@ -16,7 +16,8 @@ import numpy as np
 from shapestream.common.arrays import Array
 from shapestream.engine.catalog.files import map_arrays, write_arrays
 from shapestream.engine.catalog.store import Additions
-from shapestream.engine.index.segment import INDEX_VERSION, Segment
+from shapestream.engine.index.kinds import AnySegment, kind_of
+from shapestream.engine.index.segment import INDEX_VERSION
 
 _log = logging.getLogger("shapestream")
 _ABANDONED_SECONDS = 600
@@ -30,7 +31,7 @@ class Stored:
     path: Path | None
     """None if it could not be saved, and is in memory alone."""
     bytes: int
-    segment: Segment
+    segment: AnySegment
     numbers: Array
     """A copy of the segment's, which is safe to read whatever happens to the file."""
     digests: Array
@@ -83,7 +84,7 @@ class SegmentCache:
                 self.discard(file)
         return used, Additions(catalog.numbers[missing], catalog.digests[missing])
 
-    def save(self, segment: Segment, digests: Array) -> Stored:
+    def save(self, segment: AnySegment, digests: Array) -> Stored:
         """If it cannot be written, nothing is lost but memory, and time at the next start."""
         name = uuid.uuid4().hex
         partial = self._folder / f"{name}.partial"
@@ -109,7 +110,7 @@ def _suffix() -> str:
 def _open(path: Path, verify: bool) -> Stored | None:
     with contextlib.suppress(FileNotFoundError):
         if path.suffix == _suffix() and (arrays := map_arrays(path, verify)):
-            segment, digests = Segment.from_arrays(arrays), arrays["digests"].copy()
+            segment, digests = kind_of(arrays).from_arrays(arrays), arrays["digests"].copy()
             numbers, alive = segment.numbers.copy(), np.ones(len(digests), bool)
             return Stored(path.stem, path, path.stat().st_size, segment, numbers, digests, alive)
     return None

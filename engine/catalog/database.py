@@ -23,8 +23,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             mm_per_unit REAL,
             y_up INTEGER NOT NULL,
             from_photo INTEGER NOT NULL,
-            ring_sizes BLOB NOT NULL,                  -- little-endian uint32; the outline's first
-            points BLOB NOT NULL                       -- little-endian float64: x, y, x, y, ...
+            ring_sizes BLOB NOT NULL,                  -- little-endian uint32; the outline's first.
+                                                       -- Empty for a 3D object
+            points BLOB NOT NULL                       -- little-endian float64: x, y (, z), x, ...
         )""",
         # These two let an index catch up without reading the whole catalog.
         "CREATE INDEX digests ON shapes (number, digest)",

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,14 +14,12 @@ from shapestream.common.errors import Unavailable
 from shapestream.engine.catalog import merging
 from shapestream.engine.catalog.cache import SegmentCache, Stored
 from shapestream.engine.catalog.store import Additions, ShapeStore
-from shapestream.engine.index.segment import Segment
+from shapestream.engine.index import kinds
 from shapestream.engine.workers import Workers, in_parallel
 
 _log = logging.getLogger("shapestream")
 _SHAPES_A_TASK, _SHAPES_A_SEGMENT = 128, 4096
 _IDLE_SECONDS = 2.0
-
-Policy = Callable[[Sequence[Stored]], list[Stored]]
 
 
 class Index:
@@ -113,23 +111,25 @@ class Index:
             self._merge_when_idle()
 
     def _add(self, additions: Additions) -> None:
-        def build(task: tuple[int, Array]) -> Segment | None:
+        def build(task: tuple[int, Array]) -> list[kinds.AnySegment]:
             shapes = self._store.numbered(task[1].tolist())  # some may have been removed meanwhile
-            return self.workers.fit(Segment.build, shapes) if shapes else None
+            return self.workers.fit(kinds.build, shapes) if shapes else []
 
         count, tasks = len(self._shares), []
         for shard in range(count):
             numbers = additions.numbers[additions.numbers % count == shard]
             starts = range(0, len(numbers), _SHAPES_A_TASK)
             tasks += [(shard, numbers[start : start + _SHAPES_A_TASK]) for start in starts]
-        built = list(zip(tasks, in_parallel(build, tasks), strict=True))
-        for shard in range(count):
-            if segments := [segment for (home, _), segment in built if segment and home == shard]:
-                segment = Segment.merge(segments) if segments[1:] else segments[0]
-                digests = additions.digests[additions.numbers.searchsorted(segment.numbers)]
-                self._swap(shard, [], [self._cache.save(segment, digests)])
-                if group := merging.at_once(self._free(shard)):
-                    self._swap(shard, group, [self._merged(group)])
+        alike: dict[tuple[int, type], list[kinds.AnySegment]] = {}
+        for (shard, _), segments in zip(tasks, in_parallel(build, tasks), strict=True):
+            for segment in segments:
+                alike.setdefault((shard, type(segment)), []).append(segment)
+        for (shard, _), segments in alike.items():
+            segment = kinds.merge(segments) if segments[1:] else segments[0]
+            digests = additions.digests[additions.numbers.searchsorted(segment.numbers)]
+            self._swap(shard, [], [self._cache.save(segment, digests)])
+            if group := merging.at_once(self._free(shard)):
+                self._swap(shard, group, [self._merged(group)])
 
     def _swap(self, shard: int, old: Sequence[Stored], new: Sequence[Stored]) -> None:
         """Change a shard's share, and delete the files that it no longer needs."""
@@ -160,7 +160,7 @@ class Index:
             self._idle_timer.daemon = True
             self._idle_timer.start()
 
-    def _merge_in_background(self, policy: Policy) -> None:
+    def _merge_in_background(self, policy: merging.Policy) -> None:
         with self._lock:
             for shard in range(len(self._shares)):
                 while not self._closed and (group := policy(self._free(shard))):
@@ -195,5 +195,5 @@ class Index:
         keep = keep or [stored.alive for stored in group]
         numbers = np.concatenate([s.numbers[mask] for s, mask in zip(group, keep, strict=True)])
         digests = np.concatenate([s.digests[mask] for s, mask in zip(group, keep, strict=True)])
-        segment = Segment.merge([stored.segment for stored in group], keep)
+        segment = kinds.merge([stored.segment for stored in group], keep)
         return self._cache.save(segment, digests[numbers.argsort()])

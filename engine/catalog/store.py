@@ -13,10 +13,11 @@ from shapestream.common.arrays import Array
 from shapestream.common.catalog import Entry, Status
 from shapestream.common.errors import NotFound
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.engine.catalog.database import Database
 
 _CONTENT = "id, mm_per_unit, y_up, from_photo, ring_sizes, points"
-_POINT_BYTES, _SIZE_BYTES = 16, 4
+_COORDINATE_BYTES, _SIZE_BYTES = 8, 4
 
 
 class Additions(NamedTuple):
@@ -47,7 +48,7 @@ class ShapeStore:
         with self.database.transaction() as connection:
             return connection.execute("SELECT count(*) FROM shapes").fetchone()[0]
 
-    def put(self, shapes: Iterable[Shape], *, replace: bool, dry_run: bool) -> list[Status]:
+    def put(self, shapes: Iterable[Shape | Solid], *, replace: bool, dry_run: bool) -> list[Status]:
         """Store shapes in one transaction. One whose id is taken is refused, unless `replace`."""
         with self.database.transaction(write=True) as connection:
             statuses = [_put(connection, shape, replace) for shape in shapes]
@@ -60,14 +61,14 @@ class ShapeStore:
         with self.database.transaction(write=True) as connection:
             return [_remove(connection, id) for id in ids]
 
-    def get(self, id: str) -> Shape:
+    def get(self, id: str) -> Shape | Solid:
         with self.database.transaction() as connection:
             row = connection.execute(f"SELECT {_CONTENT} FROM shapes WHERE id = ?", [id]).fetchone()
         if row is None:
             raise NotFound(f"no shape has the id {id!r}")
         return _shape(*row)
 
-    def numbered(self, numbers: Sequence[int]) -> list[tuple[int, Shape]]:
+    def numbered(self, numbers: Sequence[int]) -> list[tuple[int, Shape | Solid]]:
         """Those of the numbered shapes that are still there."""
         with self.database.transaction() as connection:
             rows = connection.execute(
@@ -80,12 +81,12 @@ class ShapeStore:
     def page(self, after: str, size: int) -> list[Entry]:
         with self.database.transaction() as connection:
             rows = connection.execute(
-                f"SELECT id, length(points) / {_POINT_BYTES},"
-                f" length(ring_sizes) / {_SIZE_BYTES} - 1,"
+                f"SELECT id, length(points) / {_COORDINATE_BYTES},"
+                f" length(ring_sizes) / {_SIZE_BYTES},"
                 " mm_per_unit FROM shapes WHERE id > ? ORDER BY id LIMIT ?",
                 [after, size],
             )
-            return [Entry(*row) for row in rows]
+            return [_entry(*row) for row in rows]
 
     def changes(self, after_number: int, after_removal: int | None) -> Changes:
         """With no `after_removal`, the caller holds nothing yet, and so has nothing to remove."""
@@ -104,7 +105,7 @@ class ShapeStore:
         return Changes(added, removed, last or 0)
 
 
-def digest(shape: Shape) -> int:
+def digest(shape: Shape | Solid) -> int:
     """64 bits that differ between any two shapes that are stored differently."""
     return _digest(*_content(shape))
 
@@ -115,7 +116,7 @@ def _digest(*content: Any) -> int:
     return int.from_bytes(hashlib.sha256(header + points).digest()[:8], signed=True)
 
 
-def _put(connection: sqlite3.Connection, shape: Shape, replace: bool) -> Status:
+def _put(connection: sqlite3.Connection, shape: Shape | Solid, replace: bool) -> Status:
     content = _content(shape)
     new = _digest(*content)
     old = connection.execute("SELECT digest FROM shapes WHERE id = ?", [shape.id]).fetchone()
@@ -136,7 +137,15 @@ def _remove(connection: sqlite3.Connection, id: str) -> bool:
     return connection.execute("DELETE FROM shapes WHERE id = ?", [id]).rowcount > 0
 
 
-def _content(shape: Shape) -> tuple[str, float | None, bool, bool, bytes, bytes]:
+def _entry(id: str, coordinates: int, rings: int, scale: float | None) -> Entry:
+    if not rings:
+        return Entry(id, coordinates // 3, 0, scale, solid=True)
+    return Entry(id, coordinates // 2, rings - 1, scale)
+
+
+def _content(shape: Shape | Solid) -> tuple[str, float | None, bool, bool, bytes, bytes]:
+    if isinstance(shape, Solid):
+        return shape.id, None, False, False, b"", shape.points.astype("<f8").tobytes()
     rings = (shape.outline, *shape.holes)
     sizes = np.array([len(ring) for ring in rings], "<u4")
     points = np.concatenate(rings, dtype="<f8")
@@ -153,7 +162,9 @@ def _content(shape: Shape) -> tuple[str, float | None, bool, bool, bytes, bytes]
 
 def _shape(
     id: str, scale: float | None, y_up: int, from_photo: int, sizes: bytes, points: bytes
-) -> Shape:
+) -> Shape | Solid:
+    if not sizes:
+        return Solid(id, np.frombuffer(points, "<f8").reshape(-1, 3).astype(float))
     xy = np.frombuffer(points, "<f8").reshape(-1, 2).astype(float)
     ends = accumulate(np.frombuffer(sizes, "<u4").tolist(), initial=0)
     outline, *holes = (xy[start:end] for start, end in pairwise(ends))

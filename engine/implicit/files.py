@@ -2,11 +2,12 @@
 
 from pathlib import PurePosixPath
 
-from shapestream.common.catalog import Upload
+from shapestream.common.catalog import Item, Upload
 from shapestream.common.errors import BadInput
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
-from shapestream.common.solids import MESH_SUFFIXES, Cloud, Mesh
+from shapestream.common.solids import MESH_SUFFIXES, Cloud, Mesh, Solid
+from shapestream.common.toolkit import Geometry
 from shapestream.engine.implicit.meshes import TABLE_SUFFIXES, read_surface
 
 
@@ -18,7 +19,15 @@ def read_data(upload: Upload, options: ReadOptions | None = None) -> Shape | Mes
     return one_shape(upload, options or ReadOptions())
 
 
-def one_shape(item: Upload | Shape, options: ReadOptions) -> Shape:
+def scan_of(scan: Geometry) -> Mesh | Cloud:
+    if isinstance(scan, Upload) and isinstance(scan.data, bytes):
+        return read_surface(scan.name, scan.data)
+    if not isinstance(scan, Mesh | Cloud | Solid):
+        raise BadInput("a scan is a mesh, a cloud of points, or a file of either")
+    return Cloud(scan.points) if isinstance(scan, Solid) else scan
+
+
+def one_shape(item: Item, options: ReadOptions) -> Shape:
     """The checked shape of an item that holds exactly one."""
     from shapestream.engine.readers.shapes import read_item  # slow to import
 

@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
-from shapestream.common.polynomials import Comparison, Decomposition, Fit, Polynomial
-
-Over = Literal["first", "second", "union"]
+from shapestream.common.polynomials import Comparison, Decomposition, Fit, Over, Polynomial
 
 
 def compare(first: Fit, second: Fit, over: Over = "union") -> Comparison:

@@ -2,21 +2,27 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.engine.index.segment import Hits, Segment
 
+if TYPE_CHECKING:
+    from shapestream.engine.index.kinds import AnySegment
+    from shapestream.engine.solids.segment import SolidSegment
 
-class Part(NamedTuple):
-    segment: Segment
+S = TypeVar("S", bound="AnySegment")
+
+
+class Part(NamedTuple, Generic[S]):
+    segment: S
     alive: Array
     """For each of its shapes, whether it is still in the catalog."""
 
     @classmethod
-    def whole(cls, segment: Segment) -> "Part":
+    def whole(cls, segment: S) -> "Part[S]":
         return cls(segment, np.ones(len(segment.numbers), bool))
 
     def find(self, numbers: Array) -> tuple[Array, Array]:
@@ -29,14 +35,18 @@ class Part(NamedTuple):
 class Shard:
     """It never changes: a new one takes its place, so a query needs no lock."""
 
-    def __init__(self, parts: Iterable[Part] = ()) -> None:
-        self.parts = tuple(part for part in parts if len(part.alive))
+    def __init__(self, parts: Iterable[Part[Any]] = ()) -> None:
+        held = [part for part in parts if len(part.alive)]
+        self.parts: list[Part[Segment]] = [p for p in held if isinstance(p.segment, Segment)]
+        self.solids: list[Part[SolidSegment]] = [
+            part for part in held if not isinstance(part.segment, Segment)
+        ]
         largest = max((len(part.alive) for part in self.parts), default=1)
         # A smaller tree needs fewer regions searched, to be as sure of its nearest keys.
         self._efforts = [(len(part.alive) / largest) ** 0.25 for part in self.parts]
 
     @classmethod
-    def of(cls, *segments: Segment) -> "Shard":
+    def of(cls, *segments: "AnySegment") -> "Shard":
         return cls(map(Part.whole, segments))
 
     def lookup(self, queries: Array, nearest: int, regions: int) -> list[Hits]:

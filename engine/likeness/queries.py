@@ -7,25 +7,25 @@ from shapestream.common.arrays import Array
 from shapestream.common.catalog import Upload
 from shapestream.common.errors import BadInput
 from shapestream.common.formats import PICTURE_SUFFIXES
-from shapestream.common.inputs import ContourBatch, ReadOptions
+from shapestream.common.inputs import Contour, ContourBatch, ReadOptions
 from shapestream.common.shapes import Shape
+from shapestream.common.toolkit import Geometry
 from shapestream.engine.implicit.files import one_shape
 from shapestream.engine.index.model import model_of
 from shapestream.engine.likeness.sketches import outline_of_picture, outline_of_strokes
 from shapestream.engine.outlines.contours import checked_contours, grouped
 from shapestream.engine.readers.pictures import load
 
-Query = Upload | Shape | ContourBatch
-"""Any file that can be enrolled, a picture of a sketch, an outline, or pen strokes."""
 
-
-def readings_of(query: Query, options: ReadOptions) -> list[list[Array]]:
+def readings_of(query: Geometry, options: ReadOptions) -> list[list[Array]]:
     """The rings of each way to read a query, likeliest first.
 
     Thin lines may be a sketch or a thin part, such as a gasket. Then both readings are given.
     """
-    if isinstance(query, ContourBatch):
-        query = _shape_of(query)
+    if isinstance(query, Contour | ContourBatch):
+        query = _shape_of(ContourBatch([query]) if isinstance(query, Contour) else query)
+    if not isinstance(query, Upload | Shape):
+        raise BadInput("look-alikes are found for outlines, not for meshes or loose points")
     if isinstance(query, Upload) and _is_picture(query):
         pixels = load(query.data)
         query = Upload("query", pixels)

@@ -8,11 +8,12 @@ import numpy as np
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
 from shapestream.common.inputs import ReadOptions
-from shapestream.common.likeness import MAX_TOP, LookAlike, Ranking
+from shapestream.common.likeness import DEFAULT_TOP, MAX_TOP, LookAlike, Ranking
+from shapestream.common.toolkit import Geometry
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.likeness.index import Index, smallest
 from shapestream.engine.likeness.profiles import COARSE, POINTS, VIEWS, Profiles, elastic_distances
-from shapestream.engine.likeness.queries import Query, readings_of
+from shapestream.engine.likeness.queries import readings_of
 from shapestream.engine.stages import Stages
 
 # By view: the outline itself, then with its slits bridged.
@@ -26,8 +27,8 @@ _LENIENCE = 0.085
 
 def similar(
     stages: Stages,
-    query: Query,
-    top: int = 10,
+    query: Geometry,
+    top: int = DEFAULT_TOP,
     *,
     outlines: bool = False,
     options: ReadOptions | None = None,
@@ -43,7 +44,7 @@ def similar(
     return Ranking(_best((each for found in answers for each in found), top), rings * outlines)
 
 
-def describe_query(query: Query, options: ReadOptions) -> tuple[Profiles, tuple[Array, ...]]:
+def describe_query(query: Geometry, options: ReadOptions) -> tuple[Profiles, tuple[Array, ...]]:
     """A fitting task: the profiles of each way to read a query, and the likeliest one's rings."""
     readings = readings_of(query, options)
     return Profiles.of(readings), tuple(readings[0])

@@ -12,22 +12,31 @@ from shapestream.common.formats import PICTURE_SUFFIXES
 from shapestream.common.frames import ring
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import SOLID_SUFFIXES, Cloud, Mesh, Solid
 from shapestream.common.units import mm_per
-from shapestream.common.uploads import JSON_LINES_SUFFIXES, source_of
+from shapestream.common.uploads import JSON_LINES_SUFFIXES, source_of, table
 from shapestream.engine.catalog.ids import checked_id
 from shapestream.engine.index.model import check_shape
 from shapestream.engine.readers import drawings
 from shapestream.engine.readers.photos import read_photo
 
-Reading = Shape | Enrollment
+Reading = Shape | Solid | Enrollment
 """A shape, or the refusal of one."""
 
 
-def read_item(item: Item, options: ReadOptions) -> list[Reading]:
+def read_item(item: Item, options: ReadOptions) -> list[Shape | Enrollment]:
+    """As `read_enrollable`, where only outlines will do."""
+    refusal = Enrollment.refusal(source_of(item), "this is a 3D object, and an outline is needed")
+    return [refusal if isinstance(each, Solid) else each for each in read_enrollable(item, options)]
+
+
+def read_enrollable(item: Item, options: ReadOptions) -> list[Reading]:
     """What an item holds. A bad line or part is refused alone."""
     try:
         if isinstance(item, Shape):
             return [_checked(_sized(item, options))]
+        if isinstance(item, Solid):
+            return [_solid(item.id, Cloud(item.points))]
         if not isinstance(item.data, bytes):
             return _each_checked(item, read_photo(item.name, item.data, options))
         suffix = PurePosixPath(item.name).suffix.lower()
@@ -47,6 +56,18 @@ def _read_drawing(upload: Upload, data: bytes, options: ReadOptions) -> list[Rea
     return _each_checked(upload, drawings.read_drawing(name, data, options))
 
 
+def _read_surface(upload: Upload, data: bytes, options: ReadOptions) -> list[Reading]:
+    from shapestream.engine.implicit.meshes import read_surface
+
+    return [_solid(PurePosixPath(upload.name).stem, read_surface(upload.name, data))]
+
+
+def _solid(id: str, data: Mesh | Cloud) -> Solid:
+    from shapestream.engine.solids.surface import solid_of  # which outlines can do without
+
+    return solid_of(checked_id(id), data)
+
+
 def _read_json_lines(upload: Upload, data: bytes, options: ReadOptions) -> list[Reading]:
     if b"\0" in data:
         raise BadInput("the file is binary or UTF-16; save it as UTF-8")
@@ -60,12 +81,13 @@ def _lines(upload: Upload, data: bytes, options: ReadOptions) -> Iterator[Readin
     for number, line in enumerate(data.splitlines(), upload.lines_before + 1):
         try:
             if line.strip():
-                yield _checked(_sized(_parse_line(line), options))
+                parsed = _parse_line(line)
+                yield _checked(_sized(parsed, options)) if isinstance(parsed, Shape) else parsed
         except BadInput as error:
             yield Enrollment.refusal(upload.name, f"line {number}: {error}")
 
 
-def _parse_line(line: bytes) -> Shape:
+def _parse_line(line: bytes) -> Shape | Solid:
     try:
         fields = json.loads(line)
     except UnicodeDecodeError as error:
@@ -74,11 +96,16 @@ def _parse_line(line: bytes) -> Shape:
         raise BadInput(f"not one JSON object: {error.msg} at column {error.colno}") from error
     except (RecursionError, ValueError) as error:
         raise BadInput("nested too deeply, or a number is too long") from error
-    if not isinstance(fields, dict) or not {"id", "outline"} <= fields.keys():
+    if not isinstance(fields, dict) or not (
+        "id" in fields and fields.keys() & {"outline", "points"}
+    ):
         raise BadInput('each line must be an object with "id" and "outline"')
     for name, (types, expected) in _FIELD_TYPES.items():
         if type(fields.get(name)) not in types:
             raise BadInput(f'"{name}" must be {expected}')
+    if "outline" not in fields:
+        name = 'without an "outline", the "points" of a 3D object'
+        return _solid(str(fields["id"]), Cloud(table(fields["points"], name, 3)))
     if abs(fields.get("mm_per_unit") or 0) > sys.float_info.max:
         raise BadInput('"mm_per_unit" is too large')
     return Shape(
@@ -128,4 +155,5 @@ LOADERS: dict[str, Callable[[Upload, bytes, ReadOptions], list[Reading]]] = {
     **dict.fromkeys(PICTURE_SUFFIXES, _read_picture),
     **dict.fromkeys(drawings.SUFFIXES, _read_drawing),
     **dict.fromkeys(JSON_LINES_SUFFIXES, _read_json_lines),
+    **dict.fromkeys(SOLID_SUFFIXES, _read_surface),
 }

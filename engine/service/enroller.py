@@ -6,9 +6,10 @@ from dataclasses import replace
 from shapestream.common.catalog import Enrollment, EnrollOptions, Item, Status
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.common.uploads import source_of
 from shapestream.engine.catalog.store import digest
-from shapestream.engine.readers.shapes import Reading, read_item
+from shapestream.engine.readers.shapes import Reading, read_enrollable
 from shapestream.engine.service.faults import explain
 from shapestream.engine.service.service import Service
 from shapestream.engine.workers import in_parallel
@@ -26,12 +27,17 @@ class Enroller:
     ) -> list[Enrollment]:
         """Store a batch in one transaction. Refusals among the items keep their place."""
         read = in_parallel(lambda item: self._read(item, options.read), items)
-        enrollments = [
-            self._claim(reading, item)
+        found = [
+            (item, reading)
             for item, readings in zip(items, read, strict=True)
             for reading in readings
         ]
-        shapes = {place: each.shape for place, each in enumerate(enrollments) if each.shape}
+        enrollments = [self._claim(reading, item) for item, reading in found]
+        shapes = {
+            place: reading
+            for place, (_, reading) in enumerate(found)
+            if isinstance(reading, Shape | Solid) and not enrollments[place].error
+        }
         statuses = self._service.store.put(
             shapes.values(), replace=options.replace, dry_run=options.dry_run
         )
@@ -41,7 +47,7 @@ class Enroller:
                 enrollments[place],
                 status=status,
                 error=_conflict(shape.id) if status is Status.REFUSED else None,
-                shape=shape if options.outlines else None,
+                shape=shape if options.outlines and isinstance(shape, Shape) else None,
             )
             if status is Status.REFUSED:
                 self._taken.pop(shape.id, None)
@@ -51,17 +57,17 @@ class Enroller:
         if isinstance(item, Enrollment):
             return [item]
         try:
-            return self._service.workers.fit(read_item, item, options)
+            return self._service.workers.fit(read_enrollable, item, options)
         except Exception as error:
             return [Enrollment.refusal(source_of(item), explain(error))]
 
     def _claim(self, reading: Reading, item: Item | Enrollment) -> Enrollment:
-        if not isinstance(reading, Shape):
+        if isinstance(reading, Enrollment):
             return reading
         source, content = source_of(item), digest(reading)
         first_content, first_source = self._taken.setdefault(reading.id, (content, source))
         if first_content == content:
-            return Enrollment(source, Status.ADDED, reading.id, shape=reading)
+            return Enrollment(source, Status.ADDED, reading.id)
         error = f"{first_source} has just given the id {reading.id!r} to a different shape"
         return Enrollment.refusal(source, f"{error}; rename one of them", reading.id)
 

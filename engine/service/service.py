@@ -4,12 +4,17 @@ import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from shapestream.common.catalog import Description, Entry
 from shapestream.common.errors import BadInput, Unavailable
+from shapestream.common.inputs import ReadOptions
+from shapestream.common.likeness import DEFAULT_TOP, DUPLICATE_TOLERANCE, Duplicate, Ranking
 from shapestream.common.limits import MAX_PAGE
+from shapestream.common.polynomials import Comparison, Fit, Over
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid, SolidMatch
+from shapestream.common.toolkit import Geometry
 from shapestream.engine.catalog.database import Database
 from shapestream.engine.catalog.ids import checked_id
 from shapestream.engine.catalog.store import ShapeStore
@@ -18,7 +23,11 @@ from shapestream.engine.service.templates import StartTemplateWorkers, TemplateS
 
 if TYPE_CHECKING:  # these import Numba, which listing and removing shapes can do without
     from shapestream.engine.catalog.index import Index
+    from shapestream.engine.stages import Stages
     from shapestream.engine.workers import Workers
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Service:
@@ -52,7 +61,7 @@ class Service:
     def workers(self) -> "Workers":
         return self.index.workers
 
-    def get(self, id: str) -> Shape:
+    def get(self, id: str) -> Shape | Solid:
         return self.store.get(checked_id(id))
 
     def page(self, token: str = "", size: int = 0) -> tuple[list[Entry], str]:
@@ -73,6 +82,49 @@ class Service:
 
         shards = self._index.workers.shard_count if self._index else 1
         return Description(len(self.store), shards, frozenset(LOADERS))
+
+    def similar(
+        self,
+        query: Geometry,
+        top: int = DEFAULT_TOP,
+        *,
+        outlines: bool = False,
+        read: ReadOptions | None = None,
+    ) -> Ranking:
+        from shapestream.engine.likeness.search import similar
+
+        return self._search(similar, query, top, outlines=outlines, options=read)
+
+    def near_duplicates(self, tolerance: float = DUPLICATE_TOLERANCE) -> list[Duplicate]:
+        from shapestream.engine.likeness.duplicates import near_duplicates
+
+        return self._search(near_duplicates, tolerance)
+
+    def recognize_solid(self, scan: Geometry) -> SolidMatch:
+        from shapestream.engine.solids.search import recognize_solid
+
+        return self._search(recognize_solid, scan)
+
+    def fit(self, data: Geometry, degree: int | None, affine: bool, read: ReadOptions) -> Fit:
+        from shapestream.engine.implicit.tasks import fit_geometry
+
+        return self.workers.fit(fit_geometry, data, degree, affine, read)
+
+    def compare(self, first: Fit, second: Fit, over: Over) -> Comparison:
+        from shapestream.engine.implicit.pim import compare
+
+        return self.workers.fit(compare, first, second, over)
+
+    def _search(
+        self, search: Callable[Concatenate["Stages", P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        try:
+            self.index.follow_others()
+            return search(self.workers, *args, **kwargs)
+        except Unavailable:  # an actor died, and is being restarted
+            self.index.doubt()
+            self.index.update()
+            return search(self.workers, *args, **kwargs)
 
     def publish(self) -> None:
         """Make what was just stored visible to the next frame."""

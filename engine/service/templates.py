@@ -17,6 +17,7 @@ from shapestream.common.inputs import ContourBatch, Frame, Picture
 from shapestream.common.lessons import Course, Progress
 from shapestream.common.plane import Plane
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Solid
 from shapestream.common.templates import MAX_RIVALS, Census, DetectOptions, TemplateEntry
 from shapestream.engine.catalog.database import Database
 from shapestream.engine.catalog.ids import checked_id
@@ -121,7 +122,7 @@ def _digest(course: Course) -> str:
     def of(item: Item | None) -> str:
         if item is None:
             return ""
-        content = item.outline if isinstance(item, Shape) else item.data
+        content = item.outline if isinstance(item, Shape | Solid) else item.data
         if isinstance(content, bytes):
             return hashlib.sha256(content).hexdigest()
         return f"{content.shape} {hashlib.sha256(np.ascontiguousarray(content).data).hexdigest()}"

@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.results import Candidate
-from shapestream.common.solids import Cloud, Mesh, SolidMatch
+from shapestream.common.solids import SolidMatch
+from shapestream.common.toolkit import Geometry
+from shapestream.engine.implicit.files import scan_of
 from shapestream.engine.index.segment import Hits
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.solids.align import align, coverage, misfit, scale_of
 from shapestream.engine.solids.patches import KEY_BYTES, Patches, query_patches
-from shapestream.engine.solids.segment import SolidModel, SolidSegment
+from shapestream.engine.solids.segment import SolidModel
 from shapestream.engine.solids.surface import Surface, surface_points
 from shapestream.engine.solids.votes import NEAREST, Hypothesis, hypotheses
 from shapestream.engine.stages import Stages
@@ -25,18 +27,6 @@ _LEAST_VISIBLE = 0.3
 _CLEAR_LEAD = 1.15
 
 
-class Shelf(Protocol):
-    """A shard's solids: each segment, and for each of its solids whether it is still enrolled."""
-
-    @property
-    def parts(self) -> Sequence[tuple[SolidSegment, Array]]: ...
-
-
-class _HoldsSolids(Protocol):
-    @property
-    def solids(self) -> Shelf: ...
-
-
 class Verdict(NamedTuple):
     id: str
     error: float
@@ -46,7 +36,7 @@ class Verdict(NamedTuple):
     """(4, 4): the enrolled file's coordinates to the scan's surface."""
 
 
-def recognize_solid(stages: Stages, scan: Mesh | Cloud) -> SolidMatch:
+def recognize_solid(stages: Stages, scan: Geometry) -> SolidMatch:
     """Name the one object in a scan, whole or in part, at any turn and scale. Raises BadInput."""
     surface, patches = stages.fit(describe_scan, scan)
     hits = [each for found in stages.ask(look_up, patches.keys) for each in found]
@@ -57,23 +47,23 @@ def recognize_solid(stages: Stages, scan: Mesh | Cloud) -> SolidMatch:
     return _decide(surface, sorted(verdicts, key=lambda each: (each.error, each.id))[:_FINALISTS])
 
 
-def describe_scan(scan: Mesh | Cloud) -> tuple[Surface, Patches]:
+def describe_scan(scan: Geometry) -> tuple[Surface, Patches]:
     """A fitting task."""
-    surface = Surface.of(surface_points(scan))
+    surface = Surface.of(surface_points(scan_of(scan)))
     return surface, query_patches(surface)
 
 
 def look_up(shard: Shard, keys: Array) -> list[Hits]:
     """A shard query: the nearest keys in each segment."""
     flat = keys.reshape(-1, KEY_BYTES)
-    return [segment.lookup(alive, flat, NEAREST, _REGIONS) for segment, alive in _parts(shard)]
+    return [segment.lookup(alive, flat, NEAREST, _REGIONS) for segment, alive in shard.solids]
 
 
 def verify(shard: Shard, scan: Array, leaders: Sequence[Hypothesis]) -> list[Verdict]:
     """A shard query: align its own leaders roughly, and the best pose of the best few closely."""
-    parts, rough = _parts(shard), []
+    rough = []
     for number, pose, _ in leaders:
-        if model := _find(parts, number):
+        if model := _find(shard, number):
             rough.append((align(scan[:160], model.points[:2048], pose, 4), model))
     verdicts: dict[str, Verdict] = {}
     for found, model in sorted(rough, key=lambda pair: pair[0].error):
@@ -86,15 +76,10 @@ def verify(shard: Shard, scan: Array, leaders: Sequence[Hypothesis]) -> list[Ver
     return list(verdicts.values())
 
 
-def _parts(shard: Shard) -> Sequence[tuple[SolidSegment, Array]]:
-    return cast(_HoldsSolids, shard).solids.parts
-
-
-def _find(parts: Sequence[tuple[SolidSegment, Array]], number: int) -> SolidModel | None:
-    for segment, alive in parts:
-        place = int(np.searchsorted(segment.numbers, number))
-        if place < len(alive) and segment.numbers[place] == number and alive[place]:
-            return segment.model(place)
+def _find(shard: Shard, number: int) -> SolidModel | None:
+    for part in shard.solids:
+        for place in part.find(np.array([number]))[0]:
+            return part.segment.model(place)
     return None
 
 

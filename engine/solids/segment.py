@@ -13,9 +13,6 @@ from shapestream.engine.index.tree import build_tree, search_tree
 from shapestream.engine.solids.patches import KEY_BYTES, model_patches
 from shapestream.engine.solids.surface import Surface
 
-SOLID_INDEX_VERSION = "1"
-"""Changes whenever the same solid would give different arrays."""
-
 
 class SolidModel(NamedTuple):
     id: str
@@ -78,11 +75,6 @@ class SolidSegment:
 
     def arrays(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def select(self, numbers: Array | Sequence[int]) -> "SolidSegment":
-        """Those of its solids that have one of these numbers."""
-        mask = np.isin(self.numbers, numbers)
-        return self if mask.all() else self.merge([self], [mask])
 
     def model(self, place: int) -> SolidModel:
         points = self.points[self.point_starts[place] : self.point_starts[place + 1]]

@@ -55,7 +55,7 @@ def solid_of(id: str, data: Mesh | Cloud) -> Solid:
 def surface_points(data: Mesh | Cloud) -> Array:
     """At most `POINTS` different points that span space, in random order."""
     if isinstance(data, Mesh):
-        return checked(sample_mesh(data, POINTS, normals=False).points, (3,))[0]
+        return _shuffled(checked(sample_mesh(data, POINTS, normals=False).points, (3,))[0])
     rng, points = np.random.default_rng(0), checked(data.points, (3,))[0]
     # A scan is denser in some places than in others, so points that share a small cell thin out.
     points = np.unique(points[rng.permutation(len(points))[: 32 * POINTS]], axis=0)
@@ -69,4 +69,9 @@ def surface_points(data: Mesh | Cloud) -> Array:
         _, cell, counts = np.unique(cells @ (1, 1e4, 1e8), return_inverse=True, return_counts=True)
         chances /= np.maximum(counts[cell], np.median(counts))
     chosen = rng.choice(len(points), min(len(points), POINTS), False, chances / chances.sum())
-    return points[rng.permutation(chosen)]
+    return _shuffled(points[chosen])
+
+
+def _shuffled(points: Array) -> Array:
+    """In an order that depends on the set alone, so that enrolling them again changes nothing."""
+    return points[np.lexsort(points.T)][np.random.default_rng(0).permutation(len(points))]
