@@ -1,7 +1,6 @@
 """How a shard actor comes by its segments: it maps their files if it can, or else is sent them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import NamedTuple
 

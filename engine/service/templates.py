@@ -122,7 +122,9 @@ def _digest(course: Course) -> str:
     def of(item: Item | None) -> str:
         if item is None:
             return ""
-        content = item.outline if isinstance(item, Shape | Solid) else item.data
+        if isinstance(item, Solid):
+            raise BadInput("a template is learned from pictures or an outline, not a 3D object")
+        content = item.outline if isinstance(item, Shape) else item.data
         if isinstance(content, bytes):
             return hashlib.sha256(content).hexdigest()
         return f"{content.shape} {hashlib.sha256(np.ascontiguousarray(content).data).hexdigest()}"
