@@ -225,3 +225,18 @@ def test_noise_names_nothing(studio):
     noise = np.random.default_rng(0).random((240, 320)).astype(np.float32)
     for frame in (noise, cv2.GaussianBlur(noise, (0, 0), 4) > 0.51):
         assert set(studio.names(frame)) <= {"?"}
+
+
+def test_a_plain_disc_among_many_washers():
+    washers = [polygon(f"{n}", disc(80) - disc(15 + 4 * n, n % 3 * 5)) for n in range(12)]
+    studio = Studio([*washers, SIMPLE[0]])
+    for shape in (SIMPLE[0], *washers[::5]):
+        assert studio.names(shot((shape, random_pose(3)))) == [shape.id]
+
+
+def test_holes_too_small_to_see_are_not_missed():
+    plate = box(-100, -60, 100, 60)
+    for x in range(-80, 81, 20):
+        plate = plate - disc(1, x, 30) - disc(1, x, -40 + x / 8)
+    [found] = Studio([polygon("plate", plate)]).objects(shot((polygon("", plate), random_pose(0))))
+    assert found.id == "plate" and found.pose.visible > 0.97

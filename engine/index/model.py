@@ -13,7 +13,7 @@ from shapestream.common.shapes import Shape
 from shapestream.engine.index.symmetry import rotational_symmetries
 from shapestream.engine.kernel import kernel
 from shapestream.engine.outlines.contours import checked_points, ring_facts
-from shapestream.engine.outlines.scene import MAX_HOLES, Scene, resampled
+from shapestream.engine.outlines.scene import MAX_HOLES, PINHOLE, Scene, resampled
 
 REACH = 16_000
 """Model coordinates are 16-bit, and run from about -REACH to REACH."""
@@ -21,8 +21,8 @@ REACH = 16_000
 THINNING = 2
 """A model keeps every second point of its scene."""
 
-RING_START = 256
-"""Added to the direction of each ring's first point."""
+RING_START, IN_PINHOLE = 256, 512
+"""Flags that are added to a point's direction."""
 
 FACTS = np.dtype(
     [
@@ -46,7 +46,7 @@ class Model(NamedTuple):
 
     def rings(self) -> list[Array]:
         """The outer ring, then the holes, each (n, 2)."""
-        starts = [*np.flatnonzero(self.points[:, 2] >= RING_START).tolist(), len(self.points)]
+        starts = [*np.flatnonzero(self.points[:, 2] & RING_START).tolist(), len(self.points)]
         return [self.points[start:end, :2] for start, end in pairwise(starts)]
 
     def from_file(self) -> Array:
@@ -135,7 +135,9 @@ def _quantize(points: Array, starts: Array, blobs: Array) -> tuple[Array, Array]
             for i in range(first, end, THINNING if end - first >= 12 * THINNING else 1):
                 turn = int(math.atan2(points[i, 3], points[i, 2]) * (128 / math.pi) + 256.5) & 255
                 result[count, 0], result[count, 1] = np.rint(points[i, 0]), np.rint(points[i, 1])
-                result[count, 2] = turn + RING_START * (i == first)
+                result[count, 2] = (
+                    turn + RING_START * (i == first) + IN_PINHOLE * (end - first < PINHOLE)
+                )
                 count += 1
         firsts[blob + 1] = count
     return result[:count], firsts

@@ -15,7 +15,7 @@ from shapestream.engine.index.tree import build_tree, search_tree
 from shapestream.engine.patches.describe import model_patches
 from shapestream.engine.patches.keys import KEY_BYTES, Kind
 
-INDEX_VERSION = "1"
+INDEX_VERSION = "2"
 """Changes whenever the same shape would give different arrays."""
 
 

@@ -106,17 +106,20 @@ def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
         behind = first.rank - rival.rank
         if rival.match.wrong_size or behind >= _CLEAR_LEAD:
             break
-        same_shape = not bar.exact and rival.match.number == first.match.number
+        # Two poses of one shape are two answers only if they disagree about a hidden part.
+        same_shape = rival.match.number == first.match.number and (
+            not bar.exact or (first.explained > 0.97 and lengths.all())
+        )
         if not (same_shape or _same_outline(first.match, rival.match)):
             lead = min(lead, 0 if _fits_as_well(rival, first) else behind)
         elif behind < bar.tie:
             ties.append(rival)
-    best = min(ties, key=lambda each: each.match.mirrored)
+    best = min(ties, key=lambda each: (each.rank == each.odds, each.match.mirrored))
     match = best.match
     ranked = {match.number: match}
     for each in (first, *rivals):
         ranked.setdefault(each.match.number, each.match)
-    alike = [each for each in ties if each.match.mirrored == match.mirrored]
+    alike = [each for each in ties if each.match.mirrored <= match.mirrored]
 
     doubt = None
     if first.odds + bar.lead_worth * min(lead, _CLEAR_LEAD) < bar.odds:

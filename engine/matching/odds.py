@@ -68,7 +68,7 @@ def _flaws(match: Match) -> tuple[float, float, float, float]:
         min(unseen, 1.5),
         min(covered, 1.5),
         min(unseen, covered, 0.3),
-        min(intrusion(match), 0.5),
+        min(intrusion(match), 2),
     )
 
 

@@ -31,7 +31,7 @@ class Round(NamedTuple):
 
 
 ROUNDS = (
-    Round(Kind.WHOLE, 0, 12, 48, 16),
+    Round(Kind.WHOLE, 0, 16, 32, 16),
     Round(Kind.PATCH, 120, 8, 10, 32),
     Round(Kind.PATCH, 80, 6, 10, 64, heap=True),
     Round(Kind.PATCH, 24, 64, 40, 200),  # plain corners match so many shapes that all must be tried

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.index.model import RING_START
+from shapestream.engine.index.model import IN_PINHOLE, RING_START
 from shapestream.engine.kernel import f32, i32, inlined, step, unsigned
 from shapestream.engine.matching import edges as mark
 from shapestream.engine.matching import pairs as row
@@ -21,6 +21,7 @@ _UNSEEN, _UNSEEN_BUT_COVERED = 0.3, 0.1  # merit lost for each size of outline
 _BREAK, _TILTED, _MIRRORED, _IN_PERSPECTIVE = 0.15, 0.8, 0.1, 1.0
 _EDGE_WORTH = 0.25
 """A straight edge, however long, is worth no more than this many sizes of curved outline."""
+_SHOWS_PINHOLES = 500  # pixels
 _COS = np.cos(np.arange(256) * np.pi / 128)
 _GAPS, _NEAR_GAPS, _IS_NEAR = SPARE, SPARE + MOST + 1, SPARE + 2 * MOST + 1
 
@@ -107,7 +108,7 @@ def weigh(
     merit = detail = visible = error = covered = unseen = since = breaks = odd = 0.0
     last = count - 1
     while last and pairs[_GAPS + last] >= tolerance:
-        since += pairs[row.LENGTH + last]
+        since += pairs[row.LENGTH + last] * (not model[last * stride + stride // 2, 2] & IN_PINHOLE)
         last -= 1
     for k in range(count):
         length, gap = pairs[row.LENGTH + k], pairs[_GAPS + k]
@@ -124,7 +125,7 @@ def weigh(
                             model, end * stride + stride // 2, marks, int(pairs[row.MARK + end])
                         )
             since, last = 0.0, k
-        else:
+        elif size > _SHOWS_PINHOLES or not model[k * stride + stride // 2, 2] & IN_PINHOLE:
             since += length
             x, y = (
                 (pairs[row.X + k] - edges.left) / edges.cell,
@@ -179,7 +180,7 @@ def intruding(
             max((k - 1) * stride + stride // 2 + 1, 1),
             min(k * stride + stride // 2 + 1, len(model)),
         ):
-            begins |= model[m, 2] >= RING_START
+            begins |= model[m, 2] & RING_START > 0
         if k and begins:
             for j in range(first, k):
                 before = j - 1 if j > first else k - 1

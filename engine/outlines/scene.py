@@ -13,6 +13,9 @@ from shapestream.engine.kernel import f32, kernel
 MAX_BLOBS = 256
 MAX_HOLES = 256
 STEPS_PER_SIZE = 200
+PINHOLE = 14
+"""A hole of fewer points than this is too small to be seen reliably."""
+
 _MAX_BLOB_POINTS = 6000
 _SMALLEST_HOLE = 2e-4  # of the area of its blob's size squared
 

@@ -88,11 +88,8 @@ class _Rings:
         return Patches(*keys_of(curves, frames, np.full(len(spans), kind, np.int8), middles, query))
 
     def wholes(self, blobs: Sequence[int], query: bool) -> Patches:
-        """The catalog keeps every near tie, so that a query can make do with two."""
         scene, wanted = self.scene, np.array(blobs, np.int32)
-        found = whole_frames(
-            scene.points, self.points, scene.starts, scene.blobs, wanted, 2 if query else 8
-        )
+        found = whole_frames(scene.points, self.points, scene.starts, scene.blobs, wanted, query)
         return Patches(*keys_of(*found, query))
 
 

@@ -29,10 +29,12 @@ class Kind(IntEnum):
 
     WHOLE = 0
     WHOLE_AFFINE = 1
-    HOLES = 2
-    PATCH = 3
-    PATCH_AFFINE = 4
-    MAXIMAL = 5
+    AROUND_HOLES = 2
+    """A whole outer ring that has holes. A hundred washers must not crowd out one plain disc."""
+    HOLES = 3
+    PATCH = 4
+    PATCH_AFFINE = 5
+    MAXIMAL = 6
 
 
 def unfolded_keys(curves: Array) -> Array:

@@ -6,13 +6,14 @@ import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.engine.kernel import kernel, step
+from shapestream.engine.outlines.scene import PINHOLE
 from shapestream.engine.patches.corners import peaks
 from shapestream.engine.patches.frames import into_frame, measure, orient, root, sample
 from shapestream.engine.patches.keys import Kind
 
 _POINTS = 96
 _NEAR_TIE = 0.85
-_WHOLE, _WHOLE_AFFINE, _HOLES = Kind.WHOLE.value, Kind.WHOLE_AFFINE.value, Kind.HOLES.value
+_WHOLE, _AROUND_HOLES, _HOLES = Kind.WHOLE.value, Kind.AROUND_HOLES.value, Kind.HOLES.value
 
 
 @step
@@ -65,14 +66,15 @@ def _holes_into_frame(holes: Array, frame: Array, curve: Array) -> None:
 
 @kernel
 def whole_frames(
-    points: Array, smoothed: Array, starts: Array, firsts: Array, blobs: Array, most: int
+    points: Array, smoothed: Array, starts: Array, firsts: Array, blobs: Array, query: bool
 ) -> tuple[Array, Array, Array, Array]:
     """Curves, frames, kinds and first points, for blobs whose rings begin at `firsts`.
 
     A frame centers the blob's area, scales or whitens it, and puts a farthest point on the y axis.
-    Each kind gets up to `most` of them, where several points are about as far.
+    The catalog keeps one for every near tie, so that a query can make do with two.
     """
-    room, total = 3 * most * len(blobs), 0
+    most = 2 if query else 8
+    room, total = (4 if query else 2) * most * len(blobs), 0
     curves, frames = np.empty((room, 4, _POINTS), np.float32), np.empty((room, 2, 3))
     kinds, owners = np.empty(room, np.int8), np.empty(room, np.int32)
     path, sides = np.empty((2, 3 * _POINTS + 1), np.float32), np.empty(3 * _POINTS, np.float32)
@@ -86,7 +88,13 @@ def whole_frames(
         x, y, xx, xy, yy = _area_moments(smoothed[first:middle])
         if not (xx * yy > xy * xy and xx < math.inf):  # a ring with no area
             continue
-        for kind in range(_WHOLE, _HOLES + (end > middle)):
+        holed = False
+        for ring_place in range(firsts[blob] + 1, firsts[blob + 1]):
+            holed |= starts[ring_place + 1] - starts[ring_place] >= PINHOLE
+        for kind in range(_WHOLE, _HOLES + 1):
+            # Shadow or glare may have filled a query's holes, or given it some.
+            if not ((kind >= _AROUND_HOLES) == holed or (query and kind != _HOLES)):
+                continue
             a, b, d = root(xx, xy, yy, kind != _WHOLE)
             a, b, d = 1.5 * a, 1.5 * b, 1.5 * d  # about as wide as a unit circle
             ring = points[middle:end] if kind == _HOLES else smoothed[first:middle]
