@@ -24,6 +24,9 @@ class Failures:
         self.status = 1
         complain(message)
 
+    def note_file(self, path: str, error: object) -> None:
+        self.note(f"{path}: {error}")
+
     def note_frame(self, source: Source, capture: Capture, error: object) -> None:
         place = f", frame {capture.index}" if source.moving else ""
         self.note(f"{capture.name}{place}: {error}")

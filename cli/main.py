@@ -14,8 +14,10 @@ from shapestream.common.errors import ShapestreamError
 _COMMANDS = {
     "demo": ("demo.command:demo", "Watch a server recognize parts on a belt, then count cells."),
     "serve": ("serve:serve", "Run the gRPC server."),
-    "enroll": ("enroll:enroll", "Add shapes from pictures, drawings or outlines."),
-    "recognize": ("recognize:recognize", "Find enrolled shapes in pictures, videos or cameras."),
+    "enroll": ("enroll:enroll", "Add shapes from pictures, drawings, outlines or meshes."),
+    "recognize": ("recognize:recognize", "Find enrolled shapes in pictures, video or 3D scans."),
+    "similar": ("similar:similar", "Rank the catalog by likeness to a picture or a sketch."),
+    "duplicates": ("similar:duplicates", "List the shapes that a camera may confuse."),
     "list": ("catalog:list_shapes", "List the enrolled shapes."),
     "get": ("catalog:get", "Print shapes as JSON Lines that `enroll` reads back."),
     "remove": ("catalog:remove", "Remove shapes."),
@@ -23,6 +25,8 @@ _COMMANDS = {
     "detect": ("detect:detect", "Separate, count and measure a template's objects."),
     "templates": ("templates:templates", "List or remove learned templates."),
     "populations": ("populations:populations", "Store pictures' populations, and search by them."),
+    "fit": ("polynomials:fit", "Fit an implicit polynomial to a curve or a surface."),
+    "compare": ("polynomials:compare", "Measure how far two curves or surfaces differ."),
     "board": ("calibrate:board", "Make a calibration board to print."),
     "calibrate": ("calibrate:calibrate", "Measure a plane from a photo of the board."),
 }

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from shapestream.cli.inputs import Failures, overlay_for
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
 from shapestream.cli.report import JsonReport, TableReport
+from shapestream.cli.scans import recognize_scans, split_scans
 from shapestream.cli.terminal import plural, progress, say
 from shapestream.client.sources import Source
 from shapestream.common.errors import BadInput
@@ -31,12 +32,12 @@ def recognize(
     scale: Scale = NO_SCALE,
     catalog: Catalog = OWN_CATALOG,
 ) -> int:
-    """Find enrolled shapes in pictures, videos or cameras.
+    """Find enrolled shapes in pictures, videos, cameras or 3D scans.
 
     Parameters
     ----------
     sources
-        Pictures, folders, video files, camera numbers, or RTSP or HTTP addresses.
+        Pictures, folders, video files, camera numbers, RTSP or HTTP addresses, or 3D files.
     json
         Print a line of JSON a frame.
     overlay
@@ -56,7 +57,10 @@ def recognize(
         run = _Run(recognizer, report, overlay, track, plane, provisional)
         with progress("Recognizing", len(sources), shown=len(sources) > 1) as advance:
             for done, spec in enumerate(sources, 1):
-                run.handle(spec)
+                scans, more = split_scans(spec)
+                recognize_scans(recognizer, scans, json, run.failures)
+                if more:
+                    run.handle(spec)
                 advance(done, "sources")
     return run.failures.status
 

@@ -14,10 +14,13 @@ from shapestream.common.errors import (
     Unavailable,
 )
 from shapestream.common.inputs import Contour, ContourBatch, ReadOptions
+from shapestream.common.likeness import Duplicate, LookAlike
 from shapestream.common.plane import Plane
+from shapestream.common.polynomials import Fit, Polynomial
 from shapestream.common.populations import Comparison, Ranking
 from shapestream.common.results import Candidate, Detection, Pose, Result
 from shapestream.common.shapes import Shape
+from shapestream.common.solids import Cloud, Mesh, Solid, SolidMatch
 from shapestream.common.templates import Census, Specimen, label_image
 
 if TYPE_CHECKING:
@@ -31,22 +34,30 @@ __all__ = [
     "CatalogError",
     "Census",
     "Client",
+    "Cloud",
     "Comparison",
     "Contour",
     "ContourBatch",
     "DeadlineExceeded",
     "Detection",
+    "Duplicate",
     "EnrollOptions",
     "Enrollment",
     "Entry",
+    "Fit",
+    "LookAlike",
+    "Mesh",
     "NotFound",
     "Plane",
+    "Polynomial",
     "Pose",
     "Ranking",
     "ReadOptions",
     "Result",
     "Shape",
     "ShapestreamError",
+    "Solid",
+    "SolidMatch",
     "Source",
     "Specimen",
     "Status",

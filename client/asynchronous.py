@@ -8,6 +8,7 @@ from typing import Self, TypeVar
 from shapestream.client import connection
 from shapestream.client.async_channel import AsyncChannel, prepared, pulled
 from shapestream.client.async_templates import AsyncPopulations, AsyncTemplates
+from shapestream.client.async_toolkit import AsyncToolkit
 from shapestream.common.addresses import DEFAULT_ADDRESS
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
 from shapestream.common.frames import Feed, FrameLike, Outgoing
@@ -25,12 +26,13 @@ from shapestream.protos import wire
 F = TypeVar("F", bound=FrameLike)
 
 
-class AsyncClient:
+class AsyncClient(AsyncToolkit):
     """Make it inside the event loop that will use it. Files and sources are read in threads."""
 
     def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout: float | None = None) -> None:
         self._channel = AsyncChannel(address, timeout)
-        self._call, self._exchange = self._channel.call, self._channel.exchange
+        super().__init__(self._channel)
+        self._exchange = self._channel.exchange
         self._stub = rpc.ShapestreamStub(self._channel.grpc)
         self.templates = AsyncTemplates(self._channel)
         self.populations = AsyncPopulations(self._channel)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from shapestream.client import connection
 from shapestream.client.channel import Channel
 from shapestream.client.templates import RemotePopulations, RemoteTemplates
+from shapestream.client.toolkit import RemoteToolkit
 from shapestream.common.addresses import DEFAULT_ADDRESS
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
 from shapestream.common.frames import Feed, Outgoing
@@ -20,12 +21,13 @@ from shapestream.protos import shapestream_pb2_grpc as rpc
 from shapestream.protos import wire
 
 
-class Client(Recognizer):
+class Client(RemoteToolkit, Recognizer):
     """A connection to a server. `timeout` bounds each call or whole stream, in seconds."""
 
     def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout: float | None = None) -> None:
         self._channel = Channel(address, timeout)
-        self._call, self._exchange = self._channel.call, self._channel.exchange
+        super().__init__(self._channel)
+        self._exchange = self._channel.exchange
         self._stub = rpc.ShapestreamStub(self._channel.grpc)
         self.templates = RemoteTemplates(self._channel)
         self.populations = RemotePopulations(self._channel)

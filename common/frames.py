@@ -56,8 +56,9 @@ class Feed:
             raise TypeError("a stream takes a Source or an iterable of frames, not one frame")
         moving = getattr(frames, "moving", False)
         self.options = RecognizeOptions(moving if track is None else track, plane)
+        self.live: bool = getattr(frames, "live", False)
         # A live frame is taken only once the last is answered, so that lag cannot build up.
-        self.window = 1 if getattr(frames, "live", False) else FRAMES_IN_FLIGHT
+        self.window = 1 if self.live else FRAMES_IN_FLIGHT
         self._last: Outgoing | None = None
         self._error: str | None = None
 

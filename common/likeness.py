@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from shapestream.common.arrays import Array
+from shapestream.common.errors import BadInput
 
 DEFAULT_TOP, MAX_TOP = 10, 1000
 DUPLICATE_TOLERANCE = 0.02
@@ -39,3 +40,8 @@ class Duplicate:
     """The farthest that an edge of one lies from the other's edges, as a share of their length."""
     mirrored: bool
     """Whether one must be flipped over."""
+
+
+def check_top(top: int) -> None:
+    if not 1 <= top <= MAX_TOP:
+        raise BadInput(f"top must be from 1 to {MAX_TOP}, not {top}")

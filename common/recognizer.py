@@ -1,6 +1,6 @@
 """The calls that a recognizer answers, whether it is a server's client or works in process."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace as changed
 from typing import Self, TypeVar
@@ -15,13 +15,14 @@ from shapestream.common.populations import Populations
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
 from shapestream.common.solids import Solid
+from shapestream.common.toolkit import Toolkit
 from shapestream.common.uploads import Batch, Enrollable, batches
 
 F = TypeVar("F", bound=FrameLike)
 _REFUSALS_SHOWN = 10
 
 
-class Recognizer(ABC):
+class Recognizer(Toolkit):
     """Safe to share between threads. Use it in a `with` block, or close it."""
 
     templates: Templates

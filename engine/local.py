@@ -9,12 +9,15 @@ import platformdirs
 
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
 from shapestream.common.frames import Feed, Outgoing
-from shapestream.common.inputs import Frame, RecognizeOptions
+from shapestream.common.inputs import Frame, ReadOptions, RecognizeOptions
+from shapestream.common.likeness import DEFAULT_TOP, DUPLICATE_TOLERANCE, Duplicate, Ranking
 from shapestream.common.plane import Plane
+from shapestream.common.polynomials import Comparison, Fit, Over
 from shapestream.common.recognizer import Recognizer
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
-from shapestream.common.solids import Solid
+from shapestream.common.solids import Solid, SolidMatch
+from shapestream.common.toolkit import GeometryLike, gathered, whole
 from shapestream.common.uploads import Batch
 from shapestream.engine.service.service import Service
 
@@ -45,6 +48,36 @@ class Local(Recognizer):
     def describe(self) -> Description:
         return self._service.describe()
 
+    def similar(
+        self,
+        query: GeometryLike,
+        top: int = DEFAULT_TOP,
+        *,
+        outlines: bool = False,
+        read: ReadOptions | None = None,
+    ) -> Ranking:
+        query, top = gathered(query), whole(top, "top")
+        return self._service.similar(query, top, outlines=outlines, read=read)
+
+    def near_duplicates(self, tolerance: float = DUPLICATE_TOLERANCE) -> list[Duplicate]:
+        return self._service.near_duplicates(tolerance)
+
+    def recognize_solid(self, scan: GeometryLike) -> SolidMatch:
+        return self._service.recognize_solid(gathered(scan))
+
+    def fit(
+        self,
+        data: GeometryLike,
+        degree: int | None = None,
+        *,
+        affine: bool = False,
+        read: ReadOptions | None = None,
+    ) -> Fit:
+        return self._service.fit(gathered(data), degree, affine, read or ReadOptions())
+
+    def compare(self, first: Fit, second: Fit, over: Over = "union") -> Comparison:
+        return self._service.compare(first, second, over)
+
     def close(self) -> None:
         self._service.close(tidy=True)
 
@@ -67,9 +100,12 @@ class Local(Recognizer):
         self, feed: Feed, outgoing: Iterator[Outgoing], provisional: bool
     ) -> Iterator[tuple[Outgoing, Result]]:
         from shapestream.engine.service.session import Session
+        from shapestream.engine.warmup import warm_up
 
         session = Session(self._service, feed.options, provisional)
-        self._service.index.follow_others()  # now, so that a live source's first frame is fresh
+        if feed.live:  # get ready now, so that the first frames are fresh
+            warm_up()
+        self._service.index.follow_others()
         for sent in outgoing:
             for result in session.recognize(sent.frame):
                 yield sent, result
@@ -80,8 +116,8 @@ def data_folder(data: str | os.PathLike[str] | None) -> Path:
 
 
 def _start_workers() -> "Workers":
-    from shapestream.engine.warmup import warm_up
+    from shapestream.engine.warmup import announce_compiling
     from shapestream.engine.workers import LocalWorkers
 
-    warm_up()
+    announce_compiling()
     return LocalWorkers()

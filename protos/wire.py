@@ -210,27 +210,26 @@ def _decode_pose(pose: pb.Pose) -> Pose:
 
 
 def encode_enroll_request(items: Sequence[Item], options: EnrollOptions) -> pb.EnrollRequest:
-    return pb.EnrollRequest(
-        items=map(encode_item, items),
-        options=pb.EnrollOptions(
-            several=options.read.several,
-            plane=encode_plane(options.read.plane),
-            units=options.read.units,
-            layers=options.read.layers,
-            replace=options.replace,
-            dry_run=options.dry_run,
-            outlines=options.outlines,
-        ),
-    )
+    sent = encode_read_options(options.read)
+    sent.replace, sent.dry_run, sent.outlines = options.replace, options.dry_run, options.outlines
+    return pb.EnrollRequest(items=map(encode_item, items), options=sent)
+
+
+def encode_read_options(read: ReadOptions) -> pb.EnrollOptions:
+    plane = encode_plane(read.plane)
+    return pb.EnrollOptions(several=read.several, plane=plane, units=read.units, layers=read.layers)
+
+
+def decode_read_options(options: pb.EnrollOptions) -> ReadOptions:
+    units, layers = optional(options, "units"), tuple(options.layers)
+    return ReadOptions(options.several, decode_plane(options), units, layers)
 
 
 def decode_enroll_request(
     request: pb.EnrollRequest,
 ) -> tuple[list[Item | Enrollment], EnrollOptions]:
     """A malformed item becomes its own refusal."""
-    options = request.options
-    units, layers = optional(options, "units"), tuple(options.layers)
-    read = ReadOptions(options.several, decode_plane(options), units, layers)
+    options, read = request.options, decode_read_options(request.options)
     items = [_item_or_refusal(item) for item in request.items]
     return items, EnrollOptions(read, options.replace, options.dry_run, options.outlines)
 

@@ -15,9 +15,10 @@ from shapestream.common.limits import MAX_MESSAGE_BYTES
 from shapestream.engine.service.service import Service
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
-from shapestream.protos import templates_pb2, templates_pb2_grpc
+from shapestream.protos import templates_pb2, templates_pb2_grpc, toolkit_pb2, toolkit_pb2_grpc
 from shapestream.server.servicer import Servicer
 from shapestream.server.templates import PopulationServicer, TemplateServicer
+from shapestream.server.toolkit import ToolkitServicer
 
 _GRACE_SECONDS = 2
 _OPTIONS = [
@@ -67,9 +68,10 @@ async def _add_services(
     templates_pb2_grpc.add_TemplatesServicer_to_server(templates, server)
     populations = PopulationServicer(service.populations)
     templates_pb2_grpc.add_PopulationsServicer_to_server(populations, server)
+    toolkit_pb2_grpc.add_ToolkitServicer_to_server(ToolkitServicer(service), server)
     checker = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checker, server)
-    files = pb.DESCRIPTOR, templates_pb2.DESCRIPTOR
+    files = pb.DESCRIPTOR, templates_pb2.DESCRIPTOR, toolkit_pb2.DESCRIPTOR
     names = [each.full_name for file in files for each in file.services_by_name.values()]
     for name in names:
         await checker.set(name, health_pb2.HealthCheckResponse.SERVING)

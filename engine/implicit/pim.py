@@ -8,6 +8,7 @@ import numpy as np
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
 from shapestream.common.polynomials import Comparison, Decomposition, Fit, Over, Polynomial
+from shapestream.common.toolkit import check_over
 
 
 def compare(first: Fit, second: Fit, over: Over = "union") -> Comparison:
@@ -19,8 +20,7 @@ def compare(first: Fit, second: Fit, over: Over = "union") -> Comparison:
     if first.polynomial.dimension != second.polynomial.dimension:
         raise BadInput("a curve cannot be compared with a surface")
     sets = {"first": [first], "second": [second], "union": [first, second]}
-    if over not in sets:
-        raise BadInput(f"compare over first, second or union, not {over!r}")
+    check_over(over)
     points = np.concatenate([each.points for each in sets[over]])
     probes = points[:: len(points) // 500 + 1]
     slopes = (first.polynomial.gradient(probes) * second.polynomial.gradient(probes)).sum(axis=1)

@@ -7,7 +7,7 @@ from shapestream.common.arrays import Array
 from shapestream.common.catalog import Upload
 from shapestream.common.errors import BadInput
 from shapestream.common.formats import PICTURE_SUFFIXES
-from shapestream.common.inputs import Contour, ContourBatch, ReadOptions
+from shapestream.common.inputs import ContourBatch, ReadOptions
 from shapestream.common.shapes import Shape
 from shapestream.common.toolkit import Geometry
 from shapestream.engine.implicit.files import one_shape
@@ -22,8 +22,8 @@ def readings_of(query: Geometry, options: ReadOptions) -> list[list[Array]]:
 
     Thin lines may be a sketch or a thin part, such as a gasket. Then both readings are given.
     """
-    if isinstance(query, Contour | ContourBatch):
-        query = _shape_of(ContourBatch([query]) if isinstance(query, Contour) else query)
+    if isinstance(query, ContourBatch):
+        query = _shape_of(query)
     if not isinstance(query, Upload | Shape):
         raise BadInput("look-alikes are found for outlines, not for meshes or loose points")
     if isinstance(query, Upload) and _is_picture(query):

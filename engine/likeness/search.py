@@ -6,9 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.common.errors import BadInput
 from shapestream.common.inputs import ReadOptions
-from shapestream.common.likeness import DEFAULT_TOP, MAX_TOP, LookAlike, Ranking
+from shapestream.common.likeness import DEFAULT_TOP, LookAlike, Ranking, check_top
 from shapestream.common.toolkit import Geometry
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.likeness.index import Index, smallest
@@ -37,8 +36,7 @@ def similar(
 
     With `outlines`, the ranking holds what a contact sheet needs. Raises BadInput.
     """
-    if not 1 <= top <= MAX_TOP:
-        raise BadInput(f"top must be from 1 to {MAX_TOP}, not {top}")
+    check_top(top)
     profiles, rings = stages.fit(describe_query, query, options or ReadOptions())
     answers = stages.ask(look_alikes, profiles, top, outlines)
     return Ranking(_best((each for found in answers for each in found), top), rings * outlines)

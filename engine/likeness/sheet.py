@@ -1,5 +1,6 @@
 """A contact sheet of rankings. It needs only OpenCV, so a client can draw it."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -23,6 +24,7 @@ def contact_sheet(rankings: Sequence[tuple[str, Ranking]]) -> Array:
     """
     if not rankings or not all(ranking.rings for _, ranking in rankings):
         raise BadInput("a contact sheet needs at least one ranking, made with its outlines")
+    check_size(len(rankings), max(len(ranking.candidates) for _, ranking in rankings))
     cells, top = [], 0
     for name, ranking in rankings:
         cells.append((top, 0, ranking.rings, _QUERY, name, "query"))
@@ -31,12 +33,16 @@ def contact_sheet(rankings: Sequence[tuple[str, Ranking]]) -> Array:
             cells.append((top + row, 1 + column, each.rings, _SHAPE, each.id, f"{each.score:.2f}"))
         top = cells[-1][0] + 1
     columns = 1 + max(cell[1] for cell in cells)
-    if top * columns > MAX_CELLS:
-        raise BadInput(f"the sheet would have {top * columns} cells; the limit is {MAX_CELLS}")
     sheet = np.full((top * _HEIGHT, columns * _WIDTH, 3), 255, np.uint8)
     for row, column, rings, color, *captions in cells:
         _draw(sheet[row * _HEIGHT :, column * _WIDTH :][:_HEIGHT, :_WIDTH], rings, color, captions)
     return sheet
+
+
+def check_size(queries: int, top: int) -> None:
+    cells = queries * max(math.ceil(top / _COLUMNS), 1) * (1 + min(top, _COLUMNS))
+    if cells > MAX_CELLS:
+        raise BadInput(f"the sheet would have {cells} cells; the limit is {MAX_CELLS}")
 
 
 def _draw(
