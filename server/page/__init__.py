@@ -1,0 +1,1 @@
+"""The browser page: a second front end on the service that gRPC calls."""

@@ -1,0 +1,141 @@
+"""The page's WebSocket: frames in and results out, or another client's frames and results out.
+
+The first message is JSON: {"token", and one of "track": bool, "template": name, "watch": number}.
+Each frame is a binary message. Each result is JSON; a failure that ends the stream is {"fatal"}.
+"""
+
+import asyncio
+import itertools
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from shapestream.common.errors import BadInput, NotFound
+from shapestream.common.forms import census_fields, result_fields
+from shapestream.common.inputs import ContourBatch, Frame, RecognizeOptions
+from shapestream.common.limits import MAX_INPUT_BYTES
+from shapestream.common.results import Result
+from shapestream.common.templates import Census, DetectOptions
+from shapestream.engine.service.faults import explain
+from shapestream.engine.service.service import Service
+from shapestream.engine.service.session import Session
+from shapestream.engine.service.templates import DetectSession
+from shapestream.server.page.calls import BACKEND, Backend
+from shapestream.server.page.frames import as_jpeg
+from shapestream.server.page.guard import status_of
+from shapestream.server.watching import Broadcast, broadcasts_of
+
+SOCKETS = web.AppKey("sockets", set[web.WebSocketResponse])
+_OPENING_SECONDS = 10
+_OPENING_TYPES = {"token": str, "track": bool, "template": str, "watch": int}
+
+Answerer = Callable[[bytes], Iterator[Result | Census]]
+"""Does a frame's work as what it returns is iterated."""
+
+
+async def stream(request: web.Request) -> web.WebSocketResponse:
+    backend, sockets = request.app[BACKEND], request.app[SOCKETS]
+    socket = web.WebSocketResponse(max_msg_size=MAX_INPUT_BYTES, compress=False, heartbeat=60)
+    await socket.prepare(request)
+    sockets.add(socket)
+    try:
+        opening = await _opening(socket)
+        # A browser cannot give a WebSocket a header, and a token in its address would be logged.
+        backend.access.check(f"Bearer {opening.get('token', '')}")
+        if "watch" in opening:
+            await _watch(socket, broadcasts_of(backend.service).find(opening["watch"]))
+        else:
+            answer = await asyncio.to_thread(_answerer, backend.service, opening)
+            await _answer(socket, backend, answer)
+    except Exception as error:
+        if not (socket.closed or isinstance(error, ConnectionResetError)):
+            with suppress(ConnectionResetError):
+                await socket.send_json({"fatal": explain(error), "status": status_of(error)})
+    finally:
+        sockets.discard(socket)
+    await socket.close()
+    return socket
+
+
+async def close_all(app: web.Application) -> None:
+    await asyncio.gather(*(each.close(code=WSCloseCode.GOING_AWAY) for each in app[SOCKETS]))
+
+
+async def _opening(socket: web.WebSocketResponse) -> dict[str, Any]:
+    with suppress(TimeoutError, TypeError, ValueError, RecursionError):
+        opening = await socket.receive_json(timeout=_OPENING_SECONDS)
+        if isinstance(opening, dict) and all(
+            type(value) is _OPENING_TYPES.get(name) for name, value in opening.items()
+        ):
+            return opening
+    raise BadInput("a stream begins with its options, as JSON")
+
+
+def _answerer(service: Service, opening: dict[str, Any]) -> Answerer:
+    if "template" not in opening:
+        return Session(service, RecognizeOptions(opening.get("track", False)), True).recognize
+    session = DetectSession(service.templates, DetectOptions((opening["template"],)))
+    numbers = itertools.count()
+    return lambda frame: map(session.detect, [frame], numbers)
+
+
+async def _answer(socket: web.WebSocketResponse, backend: Backend, answer: Answerer) -> None:
+    """One frame at a time. The page sends the newest when there is room, and drops the rest."""
+    loop = asyncio.get_running_loop()
+    async for message in socket:
+        if message.type is not WSMsgType.BINARY:
+            raise BadInput(f"a frame is a picture file of at most {MAX_INPUT_BYTES >> 20} MiB")
+        replies = map(_message, answer(message.data))
+        while reply := await loop.run_in_executor(backend.frame_threads, next, replies, ""):
+            await socket.send_str(reply)
+
+
+async def _watch(socket: web.WebSocketResponse, broadcast: Broadcast) -> None:
+    """Sends the newest frame and its result whenever the viewer asks, so no stream waits for it."""
+    loop = asyncio.get_running_loop()
+    newest: asyncio.Queue[tuple[Frame, Result | Census]] = asyncio.Queue(1)
+
+    def keep(frame: Frame, result: Result | Census) -> None:
+        if newest.full():
+            newest.get_nowait()
+        newest.put_nowait((frame, result))
+
+    def viewer(frame: Frame, result: Result | Census) -> None:
+        if isinstance(result, Census) or result.final:
+            with suppress(RuntimeError):  # the page's loop has just closed
+                loop.call_soon_threadsafe(keep, frame, result)
+
+    async def send_next() -> None:
+        while newest.qsize() or not broadcast.ended:
+            with suppress(TimeoutError):
+                frame, result = await asyncio.wait_for(newest.get(), 0.5)
+                await socket.send_bytes(await asyncio.to_thread(_shown, frame))
+                return await socket.send_str(_message(result))
+        await socket.send_json({"fatal": "that stream has ended", "status": status_of(NotFound())})
+
+    sending: asyncio.Future[None] = loop.create_future()
+    with broadcast.watched_by(viewer):
+        try:
+            async for _ in socket:
+                sending.cancel()
+                sending = asyncio.create_task(send_next())
+        finally:
+            sending.cancel()
+            with suppress(asyncio.CancelledError):
+                await sending
+
+
+def _shown(frame: Frame) -> bytes:
+    """Nothing for contours, or for a broken picture, whose result says what is wrong."""
+    with suppress(BadInput):
+        return b"" if isinstance(frame, ContourBatch) else as_jpeg(frame)
+    return b""
+
+
+def _message(result: Result | Census) -> str:
+    if isinstance(result, Census):
+        return json.dumps({"frame": result.frame, "final": True, **census_fields(result, True)})
+    return json.dumps({"frame": result.frame, **result_fields(result, True)})
