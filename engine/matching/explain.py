@@ -1,7 +1,8 @@
 """The evidence behind one object of a picture: its patches' votes, and how its candidates fit."""
 
-from collections import ChainMap, Counter, defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 
 import numpy as np
 import shapely
@@ -105,21 +106,21 @@ def _stretches(stages: Stages, finding: Finding) -> tuple[Stretch, ...]:
         return ()
     # A vote tells only its patch's middle, which patches share; so have it tell the patch.
     numbered = patches._replace(middles=np.arange(len(patches.keys), dtype=np.int32))
-    ballots: dict[tuple[float, ...], Counter[int]] = defaultdict(Counter)
+    ballots: dict[tuple[float, ...], dict[int, float]] = defaultdict(lambda: defaultdict(float))
     places = {}
     for votes in vote(stages, [numbered], round_):
         for place, number, weight in zip(votes.middles, votes.numbers, votes.weights, strict=True):
             origin = tuple(patches.frames[place, :, 2])  # the same for a patch and its mirror image
             ballots[origin][int(number)] += float(weight)
             places[origin] = int(place)
-    leaders = {origin: ballot.most_common(1)[0] for origin, ballot in ballots.items()}
+    leaders = {origin: max(each.items(), key=itemgetter(1)) for origin, each in ballots.items()}
     numbers = np.array([number for number, _ in leaders.values()], np.int64)
     ids = ChainMap(*stages.ask(Shard.ids, numbers))
     stretches = [
         Stretch(
             mapped(finding.view.to_frame, _points_of(scene, patches, places[origin])),
             ids[number],
-            weight / ballots[origin].total(),
+            weight / sum(ballots[origin].values()),
         )
         for origin, (number, weight) in leaders.items()
         if number in ids

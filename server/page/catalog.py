@@ -14,6 +14,7 @@ from shapestream.common.errors import BadInput, NotFound
 from shapestream.common.forms import Fields
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
+from shapestream.engine.likeness import search
 from shapestream.engine.service.enroller import Enroller
 from shapestream.engine.service.service import Service
 from shapestream.server.page.calls import Call
@@ -65,7 +66,8 @@ def remove(call: Call) -> list[str]:
 
 def similar(call: Call) -> list[Fields]:
     query = Upload(call.text("name"), call.body)
-    ranking = call.service.similar(query, _LOOK_ALIKES)
+    call.service.index.follow_others()
+    ranking = search.similar(call.service.workers, query, _LOOK_ALIKES)
     tiles = []
     for candidate in ranking.candidates:
         with suppress(NotFound):  # removed meanwhile

@@ -27,7 +27,12 @@ DEFAULT_PAGE = "127.0.0.1:7151"
 _GRACE_SECONDS = 2
 _STATIC = Path(__file__).with_name("static")
 # Stated here because Windows's registry may call a script plain text, which browsers refuse to run.
-_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 
 
 def page_socket(address: str | None) -> socket.socket:
@@ -40,7 +45,9 @@ def page_socket(address: str | None) -> socket.socket:
         if address is None and error.errno == errno.EADDRINUSE:
             return page_socket(join_address(host, 0))
         cause = str(error.strerror).partition(" (while")[0]
-        raise Unavailable(f"cannot serve the page on {join_address(host, port)}: {cause}") from error
+        raise Unavailable(
+            f"cannot serve the page on {join_address(host, port)}: {cause}"
+        ) from error
 
 
 @contextmanager

@@ -1,0 +1,86 @@
+// Sends a source's frames one at a time, always the newest, so that lag cannot build up.
+
+import { Failure, openSocket } from "../base/api.js";
+
+const RETRY = 500; // ms
+
+export class Feed {
+  #socket;
+  #waiting = null; // the newest frame that is not yet sent
+  #sent = null;
+  #answered = null;
+  #closed = false;
+
+  /** `listener` has `result(frame, result)`, `dropped()`, `restarted()` and `failed(failure)`. */
+  constructor(source, options, listener) {
+    Object.assign(this, { source, options, listener });
+    source.onframe = (frame) => this.#offer(frame);
+    this.#waiting = source.frame ? { ...source.frame } : null;
+    this.#connect();
+  }
+
+  /** Has the last frame answered afresh, unless a newer one is on its way. */
+  repeat() {
+    const last = this.#sent ?? this.#answered;
+    if (last && !this.#waiting) this.#offer({ ...last, captured: undefined });
+  }
+
+  close() {
+    this.#closed = true;
+    this.#socket.close();
+  }
+
+  #connect() {
+    if (this.#closed) return;
+    const socket = (this.#socket = openSocket(this.options));
+    socket.addEventListener("open", () => {
+      this.listener.restarted();
+      this.#send();
+    });
+    socket.onmessage = ({ data }) => this.#closed || this.#receive(JSON.parse(data));
+    socket.onclose = () => {
+      this.#waiting ??= this.#sent;
+      this.#sent = null;
+      setTimeout(() => this.#connect(), RETRY);
+    };
+  }
+
+  #offer(frame) {
+    if (this.#closed) return;
+    const live = this.#socket.readyState === WebSocket.OPEN;
+    if (live && (!frame || this.#waiting)) this.listener.dropped();
+    if (!frame) return;
+    const skipped = this.#waiting;
+    this.#waiting = frame;
+    this.#release(skipped);
+    this.#send();
+  }
+
+  #send() {
+    if (this.#sent || !this.#waiting || this.#socket.readyState !== WebSocket.OPEN) return;
+    [this.#sent, this.#waiting] = [this.#waiting, null];
+    this.#sent.captured ??= performance.now();
+    this.#socket.send(this.#sent.bytes);
+  }
+
+  #receive(result) {
+    if (result.fatal) {
+      if (result.status === 401) return; // the user is being asked for a token
+      this.close();
+      return this.listener.failed(new Failure(result.fatal, result.status));
+    }
+    const [frame, before] = [this.#sent, this.#answered];
+    if (result.final) {
+      [this.#answered, this.#sent] = [frame, null];
+      this.#send();
+    }
+    this.listener.result(frame, result);
+    this.#release(before);
+  }
+
+  /** Bitmaps are large, and would pile up faster than the garbage collector frees them. */
+  #release(frame) {
+    const held = [this.#waiting, this.#sent, this.#answered, this.source.frame];
+    if (frame && !held.some((each) => each?.image === frame.image)) frame.image.close();
+  }
+}

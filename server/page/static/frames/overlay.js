@@ -1,0 +1,166 @@
+// Draws a frame with its objects' outlines, names, poses and tracks.
+
+import { boundsOf, frameAround } from "../base/figures.js";
+import { html } from "../base/dom.js";
+import { colorOf } from "../base/words.js";
+
+const TRAIL = 24; // frames
+const LONGEST_LABEL = 28;
+const INK = "#0b0e14";
+
+export class Overlay {
+  element = html("canvas", { role: "img", "aria-label": "The frame, with the objects found in it" });
+  #context = this.element.getContext("2d", { alpha: false });
+  #trails = new Map();
+  #frame = null;
+  #objects = [];
+  #pointed = null;
+  #size = { width: 0, height: 0 };
+  #view = { scale: 1, x: 0, y: 0 }; // frame pixels to CSS pixels
+
+  constructor() {
+    new ResizeObserver(([{ contentRect }]) => {
+      this.#size = contentRect;
+      this.element.width = Math.round(contentRect.width * devicePixelRatio);
+      this.element.height = Math.round(contentRect.height * devicePixelRatio);
+      this.#draw();
+    }).observe(this.element);
+  }
+
+  reset() {
+    this.#trails.clear();
+  }
+
+  show(frame, objects) {
+    const trail = (each) => [...(this.#trails.get(each.track) ?? []).slice(-TRAIL), each.center];
+    const tracked = objects.filter((each) => each.track != null && each.id != null);
+    this.#trails = new Map(tracked.map((each) => [each.track, trail(each)]));
+    this.#frame = frame;
+    this.#objects = objects.filter((each) => each.outline?.length);
+    this.#draw();
+  }
+
+  /** Lights up the object for which `test` holds; null for none. */
+  point(test) {
+    this.#pointed = test;
+    this.#draw();
+  }
+
+  /** The smallest object that a mouse event is within the box of, outlines that hold it first. */
+  objectAt({ offsetX, offsetY }) {
+    const near = this.#objects.flatMap((object) => {
+      const outline = object.outline.map((point) => this.#onScreen(point));
+      const { left, top, right, bottom } = boundsOf(outline);
+      if (offsetX < left - 8 || offsetX > right + 8 || offsetY < top - 30 || offsetY > bottom + 8) return [];
+      const at = [offsetX * devicePixelRatio, offsetY * devicePixelRatio];
+      const inside = this.#context.isPointInPath(this.#path([object.outline]), ...at);
+      return [{ object, inside, area: (right - left) * (bottom - top) }];
+    });
+    return near.sort((a, b) => b.inside - a.inside || a.area - b.area)[0]?.object;
+  }
+
+  // A pixel's center is at whole coordinates, and half a pixel into it on a canvas.
+  #onScreen([x, y]) {
+    const view = this.#view;
+    return [view.x + (x + 0.5) * view.scale, view.y + (y + 0.5) * view.scale];
+  }
+
+  #path(rings, closed = true) {
+    const path = new Path2D();
+    for (const ring of rings) {
+      let last = null;
+      for (const point of ring) {
+        const [x, y] = this.#onScreen(point);
+        if (last && Math.abs(x - last[0]) + Math.abs(y - last[1]) < 2) continue;
+        path[last ? "lineTo" : "moveTo"](x, y);
+        last = [x, y];
+      }
+      if (closed) path.closePath();
+    }
+    return path;
+  }
+
+  #draw() {
+    const [context, image, { width, height }] = [this.#context, this.#frame?.image, this.#size];
+    if (!width || image?.width === 0) return; // hidden, or the bitmap was released
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.fillStyle = "#07090d";
+    context.fillRect(0, 0, width, height);
+    const [left, top, across, down] = image
+      ? [0, 0, image.width, image.height]
+      : frameAround(this.#objects.flatMap((each) => each.outline), width / height, 0.2);
+    const scale = Math.min(width / across, height / down);
+    const [x, y] = [(width - across * scale) / 2, (height - down * scale) / 2];
+    this.#view = { scale, x: x - left * scale, y: y - top * scale };
+    if (image) context.drawImage(image, x, y, across * scale, down * scale);
+    context.lineJoin = context.lineCap = "round";
+    context.font = `600 ${width < 520 ? 10 : 13}px ${getComputedStyle(this.element).fontFamily}`;
+    context.textBaseline = "middle";
+    for (const object of this.#objects) this.#outline(object);
+    const taken = [];
+    for (const object of this.#objects) {
+      if (!object.template) this.#label(object, taken);
+    }
+  }
+
+  #outline(object) {
+    const context = this.#context;
+    const [lit, unknown] = [this.#pointed?.(object), object.id === null];
+    const path = this.#path([object.outline, ...(object.holes ?? [])]);
+    context.fillStyle = context.strokeStyle = object.template
+      ? `oklch(0.62 0.19 ${(object.label * 137.5) % 360})`
+      : colorOf(object.id);
+    context.globalAlpha = lit ? 0.6 : unknown ? 0.1 : object.template ? 0.16 : 0.38;
+    context.fill(path, "evenodd");
+    if (this.#trails.has(object.track)) {
+      context.globalAlpha = 0.45;
+      context.lineWidth = 2;
+      context.stroke(this.#path([this.#trails.get(object.track)], false));
+    }
+    context.globalAlpha = 1;
+    context.lineWidth = (lit ? 3 : 2) * (this.#size.width < 520 ? 0.7 : 1);
+    context.setLineDash(unknown || object.on_border ? [5, 5] : []);
+    context.stroke(path);
+    context.setLineDash([]);
+    if (object.matrix) this.#axis(object);
+  }
+
+  /** A line from the center along what was the x axis when the shape was enrolled. */
+  #axis({ center, matrix, symmetry }) {
+    const context = this.#context;
+    const [x, y] = this.#onScreen(center);
+    const [turn, length] = [Math.atan2(matrix[1][0], matrix[0][0]), this.#size.width / 45];
+    const mark = new Path2D();
+    mark.arc(x, y, 1.5, 0, 2 * Math.PI);
+    mark.moveTo(x, y);
+    if (symmetry !== 0) mark.lineTo(x + length * Math.cos(turn), y + length * Math.sin(turn));
+    for (const [color, lineWidth] of [[INK, 4], ["#fff", 1.5]]) {
+      Object.assign(context, { strokeStyle: color, lineWidth }).stroke(mark);
+    }
+  }
+
+  #label(object, taken) {
+    const context = this.#context;
+    const letters = [...(object.id ?? "unknown")];
+    const name = letters.slice(0, LONGEST_LABEL).join("") + (letters.length > LONGEST_LABEL ? "…" : "");
+    const text = object.track == null ? name : `${name}  #${object.track}`;
+    const box = boundsOf(object.outline);
+    const [left, top] = this.#onScreen([box.left, box.top]);
+    const [right, bottom] = this.#onScreen([box.right, box.bottom]);
+    const height = this.#size.width < 520 ? 15 : 22;
+    const width = context.measureText(text).width + 0.7 * height;
+    const within = (value, most) => Math.max(2, Math.min(value, most - 2));
+    const x = within((left + right - width) / 2, this.#size.width - width);
+    const places = [top - height - 5, bottom + 5].map((y) => within(y, this.#size.height - height));
+    const isFree = (y) =>
+      taken.every((o) => Math.abs(o.y - y) > height || o.x > x + width || x > o.x + o.width);
+    const y = places.find(isFree) ?? places[0];
+    taken.push({ x, y, width });
+    context.fillStyle = colorOf(object.id);
+    context.beginPath();
+    context.roundRect(x, y, width, height, height / 4);
+    context.fill();
+    context.fillStyle = INK;
+    context.fillText(text, x + 0.35 * height, y + height / 2 + 0.5);
+  }
+}
