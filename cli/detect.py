@@ -4,17 +4,17 @@ import unicodedata
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from shapestream.cli.exports import MaskFolder, Spreadsheet
 from shapestream.cli.inputs import Failures, bundled, overlay_for
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
-from shapestream.cli.report import rounded
 from shapestream.cli.terminal import progress, show, show_json
 from shapestream.client.sources import Source
-from shapestream.common.templates import Census, Specimen
+from shapestream.common.forms import census_fields
+from shapestream.common.templates import Census
 
 _ROW = "{:>5} {:>7} {:>9} {:>11} {:>10} {:>10}  {}"
 
@@ -82,7 +82,8 @@ def detect(
                 for done, (capture, census) in enumerate(pairs, 1):
                     advance(done, "frames")
                     if json:
-                        show_json(_fields(capture.name, capture.index, census, not no_outlines))
+                        fields = census_fields(census, not no_outlines)
+                        show_json({"source": capture.name, "frame": capture.index, **fields})
                     if census.error:
                         failures.note_frame(source, capture, census.error)
                         continue
@@ -110,15 +111,3 @@ def row(source: str, frame: int, census: Census) -> str:
     return _ROW.format(
         frame, len(census.objects), len(census.objects) - len(sizes), *medians, source
     )
-
-
-def _fields(source: str, frame: int, census: Census, outlines: bool) -> dict[str, Any]:
-    def of(label: int, found: Specimen) -> dict[str, Any]:
-        fields = {k: v for k, v in vars(found).items() if k not in ("outline", "visible")}
-        return {"label": label, **fields} | (
-            {"outline": rounded(found.outline)} if outlines else {}
-        )
-
-    objects = [of(label, found) for label, found in enumerate(census.objects, 1)]
-    details = {"size": census.size, "error": census.error, "dropped": census.dropped}
-    return {"source": source, "frame": frame, "objects": objects, **details}

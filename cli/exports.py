@@ -9,56 +9,35 @@ from typing import Self
 import numpy as np
 
 from shapestream.cli.inputs import frame_name
-from shapestream.cli.terminal import printable
 from shapestream.client.sources import Capture, Source
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
+from shapestream.common.forms import CSV_COLUMNS, CSV_ENCODING, CensusTable
 from shapestream.common.templates import Census, label_image
 
-_COLUMNS = (
-    "source frame label template on_border x_px y_px area_px2 length_px width_px roughness cost"
-)
-_IN_MM = ("area_mm2", "length_mm", "width_mm")
-_ENCODING = "utf-8-sig"  # without the mark, Excel misreads all but ASCII
 _STAMP = "Shapestream labels"
 
 
 class Spreadsheet:
     def __init__(self, path: Path, parameters: Iterable[str], in_mm: bool) -> None:
-        self._in_mm = _IN_MM if in_mm else ()
-        self._parameters = list(dict.fromkeys(parameters))
-        columns = _COLUMNS.split()
+        self._table = CensusTable(parameters, in_mm)
         try:
             if path.is_file():
-                ours = ",".join(columns).encode(_ENCODING)
+                ours = ",".join(CSV_COLUMNS).encode(CSV_ENCODING)
                 with path.open("rb") as old:
                     if old.read(len(ours)) not in (ours, b""):
                         raise BadInput(
                             f"{path} exists and is not from `detect`; choose another --csv"
                         )
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("w", encoding=_ENCODING, newline="")
+            self._file = path.open("w", encoding=CSV_ENCODING, newline="")
         except OSError as error:
             raise BadInput(f"cannot write {path}: {error.strerror}") from error
         self._writer = csv.writer(self._file)
-        self._writer.writerow([*columns, *self._in_mm, *self._parameters])
+        self._writer.writerow(self._table.header)
 
     def add(self, source: str, frame: int, census: Census) -> None:
-        for label, found in enumerate(census.objects, 1):
-            numbers = [
-                *(
-                    *found.center,
-                    found.area,
-                    found.length,
-                    found.width,
-                    found.roughness,
-                    found.cost,
-                ),
-                *(getattr(found, name) for name in self._in_mm),
-                *(found.parameters.get(name) for name in self._parameters),
-            ]
-            names = _inert(source), frame, label, _inert(found.template), int(found.on_border)
-            self._writer.writerow([*names, *("" if n is None else f"{n:.6g}" for n in numbers)])
+        self._writer.writerows(self._table.rows(source, frame, census))
         self._file.flush()
 
     def __enter__(self) -> Self:
@@ -91,12 +70,6 @@ class MaskFolder:
         labels, info = label_image(census), PngImagePlugin.PngInfo()
         info.add_text(_STAMP, _checksum(labels))
         Image.fromarray(labels).save(path, pnginfo=info, compress_level=1)
-
-
-def _inert(text: str) -> str:
-    """Text that no spreadsheet takes for a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _is_untouched(path: Path) -> bool:

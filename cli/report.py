@@ -1,14 +1,9 @@
 """Results as JSON Lines, or as a table that grows a row an object."""
 
-from typing import Any
-
 from shapestream.cli.terminal import show, show_json
-from shapestream.common.arrays import Array
+from shapestream.common.forms import result_fields
 from shapestream.common.results import Detection, Result
 
-_NO_POSE = dict.fromkeys(
-    ["matrix", "angle", "scale", "tilt", "mirrored", "visible", "symmetry", "homography"]
-)
 _ROW = "{:>5}  {:24} {:>5} {:>7} {:>7} {:>6} {:>6} {:>4}  {}"
 HEADER = _ROW.format("frame", "id", "score", "x", "y", "angle", "scale", "tilt", "notes")
 
@@ -21,22 +16,7 @@ class JsonReport:
         """Lines stand alone, so a new source changes nothing."""
 
     def add(self, source: str, frame: int, result: Result) -> None:
-        objects = [self._fields(found) for found in result.objects]
-        details = {"final": result.final, "error": result.error, "dropped": result.dropped}
-        show_json({"source": source, "frame": frame, "objects": objects, **details})
-
-    def _fields(self, found: Detection) -> dict[str, Any]:
-        fields: dict[str, Any] = {"id": found.id, "score": found.score, **_NO_POSE}
-        if pose := found.pose:
-            homography = None if pose.homography is None else pose.homography.tolist()
-            fields |= vars(pose) | {"matrix": pose.matrix.tolist(), "homography": homography}
-        fields["candidates"] = [vars(candidate) for candidate in found.candidates]
-        for name in ("center", "alike", "reason", "track", "counted", "center_mm", "size_mm"):
-            fields[name] = getattr(found, name)
-        if self._outlines:
-            fields["outline"] = None if found.outline is None else rounded(found.outline)
-            fields["holes"] = [rounded(hole) for hole in found.holes]
-        return fields
+        show_json({"source": source, "frame": frame, **result_fields(result, self._outlines)})
 
 
 class TableReport:
@@ -96,7 +76,3 @@ def _notes(found: Detection) -> list[str]:
     if found.id is None and found.candidates:
         notes.append(f"nearest: {ranking(found)}")
     return notes
-
-
-def rounded(ring: Array) -> list[list[float]]:
-    return ring.astype(float).round(2).tolist()

@@ -12,11 +12,12 @@ def serve(
     *,
     data: Path | None = None,
     listen: str = DEFAULT_ADDRESS,
+    page: str | None = None,
     shards: int | None = None,
     ray: str | None = None,
     insecure: bool = False,
 ) -> None:
-    """Run the gRPC server until Ctrl-C or SIGTERM.
+    """Run the gRPC server and the browser page until Ctrl-C or SIGTERM.
 
     Parameters
     ----------
@@ -24,6 +25,8 @@ def serve(
         The data folder. Default: the user's own.
     listen
         HOST:PORT; port 0 takes a free one. Default: 127.0.0.1:7150.
+    page
+        HOST:PORT of the page. Default: 127.0.0.1:7151, or a free port if that is taken.
     shards
         How many actors share the index. Default: 1, or 2 with eight cores or more.
     ray
@@ -35,7 +38,15 @@ def serve(
     from shapestream.server.run import running_server
 
     folder = data_folder(data)
-    server = running_server(folder, listen, shards=shards, ray=ray, insecure=insecure)
+    server = running_server(
+        folder,
+        listen,
+        shards=shards,
+        ray=ray,
+        insecure=insecure,
+        page=page,
+        on_page=lambda url: say(f"The page is at {url}"),
+    )
     with contextlib.suppress(KeyboardInterrupt), server as address:
         say(f"Serving {folder} on {address}")
         while True:

@@ -75,15 +75,7 @@ class CensusTable:
             yield [*names, *("" if n is None else f"{n:.6g}" for n in numbers)]
 
 
-def printable(text: object) -> str:
-    """Names come from files and other users, and must not steer a terminal."""
-    text = str(text)
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 def _inert(text: str) -> str:
     """Text that no spreadsheet takes for a formula."""
-    text = printable(text)
+    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

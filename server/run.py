@@ -1,4 +1,4 @@
-"""A whole server: the catalog, Ray, the actors and the front end, started and stopped in order."""
+"""A whole server: the catalog, Ray, the actors and the front ends, started and stopped in order."""
 
 import socket
 from collections.abc import Callable, Iterator
@@ -15,6 +15,7 @@ from shapestream.engine.service.service import Service
 from shapestream.engine.service.templates import TemplateWorkers
 from shapestream.engine.warmup import warm_up
 from shapestream.server.listener import listening
+from shapestream.server.page.site import DEFAULT_PAGE, page_socket, serving_page
 
 if TYPE_CHECKING:
     from shapestream.actors.pool import ActorPool
@@ -28,14 +29,22 @@ def running_server(
     shards: int | None = None,
     ray: str | None = None,
     insecure: bool = False,
+    page: str | None = None,
+    on_page: Callable[[str], object] = lambda url: None,
 ) -> Iterator[str]:
-    """Gives the server's address once it is ready. Enter it in the main thread."""
+    """Gives the server's address once it is ready. Enter it in the main thread.
+
+    `on_page` is given the page's URL just before. If gRPC takes a free port, so does the page.
+    """
     host, port = split_address(listen)
-    if not (is_loopback(host) or insecure):
-        raise BadInput(
-            f"{host} is not a loopback address, and whoever reaches the server can read and change"
-            " the catalog; pass --insecure to listen there all the same"
-        )
+    if page is None and (port == 0 or port == split_address(DEFAULT_PAGE)[1]):
+        page = "127.0.0.1:0"
+    for exposed in (host, split_address(page)[0]) if page else (host,):
+        if not (is_loopback(exposed) or insecure):
+            raise BadInput(
+                f"{exposed} is not a loopback address, and whoever reaches the server can read and"
+                " change the catalog; pass --insecure to listen there all the same"
+            )
     sizes = Sizes.for_this_machine(shards)
     _check_free(host, port)
 
@@ -52,9 +61,14 @@ def running_server(
         return TemplatePool(sizes.fitters, start_workers().shards, load)
 
     service = Service(data, start_workers, start_template_workers)
-    with closing(service), cluster(ray, sizes.total):
+    with closing(service), page_socket(page) as listener, cluster(ray, sizes.total):
         service.index.update()
-        with listening(service, host, port, sizes.aggregators * THREADS_AN_ACTOR) as address:
+        frames_at_once = sizes.aggregators * THREADS_AN_ACTOR
+        with (
+            listening(service, host, port, frames_at_once) as address,
+            serving_page(service, listener, frames_at_once) as url,
+        ):
+            on_page(url)
             yield address
 
 

@@ -1,5 +1,6 @@
 """A real server in a process of its own, and pictures with a known truth to send it."""
 
+import os
 import re
 import signal
 import subprocess
@@ -41,6 +42,7 @@ class Server:
             self.stop()
             raise
         self.address = self._announced()[1]
+        self.page = re.search(r"^The page is at (\S+)$", self.log(), re.MULTILINE)[1]
 
     def __enter__(self):
         return self
@@ -93,6 +95,7 @@ def wait_until(condition, seconds=PATIENCE):
 def run(*arguments, **options):
     """The command, in a process of its own."""
     command = [*COMMAND, *map(str, arguments)]
+    options.setdefault("env", os.environ | {"BROWSER": "true"})  # the demo opens no window
     return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, **options)
 
 

@@ -51,7 +51,9 @@ def page(browser):
     page.set_default_timeout(120_000)
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
-    page.on("request", lambda r: urlsplit(r.url).hostname in (None, "127.0.0.1") or faults.append(r))
+    page.on(
+        "request", lambda r: urlsplit(r.url).hostname in (None, "127.0.0.1") or faults.append(r)
+    )
     yield page
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     page.close()
@@ -162,10 +164,14 @@ def test_enrolling_searching_and_sketching(page, server, client):
     dialog = page.locator("dialog")
     expect(dialog).to_contain_text("Nothing is saved yet")
     expect(dialog.locator(".faults")).to_contain_text("Cannot use bad.dxf")
-    expect(dialog.locator(".tile").last).to_contain_text("1 hole · 85 \N{MULTIPLICATION SIGN} 50 mm")
+    expect(dialog.locator(".tile").last).to_contain_text(
+        "1 hole · 85 \N{MULTIPLICATION SIGN} 50 mm"
+    )
     assert client.describe().shapes == len(PARTS)
     press(page, "Save 2 shapes")
-    expect(dialog.locator(".tile")).to_contain_text(["a different shape is enrolled"], ignore_case=True)
+    expect(dialog.locator(".tile")).to_contain_text(
+        ["a different shape is enrolled"], ignore_case=True
+    )
     dialog.get_by_label("Name", exact=True).fill("plate hook")
     press(page, "Save 1 shape")
     page.get_by_label("Search by name").fill("Pla")

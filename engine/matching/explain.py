@@ -14,11 +14,11 @@ from shapestream.common.inputs import Picture, RecognizeOptions
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching import report
 from shapestream.engine.matching.decide import TIED
-from shapestream.engine.matching.search import ROUNDS, Finding, vote
+from shapestream.engine.matching.search import ROUNDS, Finding, fit_patches, vote
 from shapestream.engine.matching.verify import Match
 from shapestream.engine.outlines.scene import Scene
 from shapestream.engine.outlines.view import mapped
-from shapestream.engine.patches.describe import Patches, query_patches
+from shapestream.engine.patches.describe import Patches
 from shapestream.engine.patches.keys import Kind
 from shapestream.engine.stages import Stages
 from shapestream.engine.stream import Stream
@@ -101,7 +101,7 @@ def _stretches(stages: Stages, finding: Finding) -> tuple[Stretch, ...]:
     scene, ranked = _own_outline(finding), finding.verdict.ranked
     kind = Kind.PATCH_AFFINE if ranked and ranked[0].squeeze < _TILTED else Kind.PATCH
     round_ = next(each for each in ROUNDS if each.kind == kind)
-    patches = stages.fit(query_patches, scene, finding.blob, kind, round_.patches)
+    (patches,) = stages.fit(fit_patches, scene, [finding.blob], round_)
     if not len(patches.keys):
         return ()
     # A vote tells only its patch's middle, which patches share; so have it tell the patch.

@@ -1,6 +1,7 @@
 // Numbers, messages and names as people read them.
 
 const UNKNOWN_COLOR = "#ffb454";
+const hues = new Map();
 
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
@@ -12,12 +13,11 @@ export function sentence(clause) {
   return clause.charAt(0).toUpperCase() + clause.slice(1) + (/[.?!…]$/.test(clause) ? "" : ".");
 }
 
-/** A bright color that is the same for a name everywhere on the page. */
+/** A name keeps its color everywhere on the page. Names that are met in turn get distant hues. */
 export function colorOf(name) {
   if (name == null) return UNKNOWN_COLOR;
-  let hash = 0x811c9dc5;
-  for (const letter of name) hash = Math.imul(hash ^ letter.codePointAt(0), 0x01000193);
-  return `oklch(0.8 0.15 ${(hash >>> 8) % 360})`;
+  if (!hues.has(name)) hues.set(name, 105 + ((70 + 169.96 * hues.size) % 275)); // never near amber
+  return `oklch(0.79 0.15 ${hues.get(name)})`;
 }
 
 export function poseOf(object) {
