@@ -14,7 +14,8 @@ from shapestream.common.inputs import Picture, RecognizeOptions
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching import report
 from shapestream.engine.matching.decide import TIED
-from shapestream.engine.matching.search import ROUNDS, Finding, fit_patches, vote
+from shapestream.engine.matching.finding import Finding
+from shapestream.engine.matching.rounds import ROUNDS, fit_patches, vote
 from shapestream.engine.matching.verify import Match
 from shapestream.engine.outlines.scene import Scene
 from shapestream.engine.outlines.view import mapped

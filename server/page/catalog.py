@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import cv2
 import numpy as np
+import shapely
 
 from shapestream.common.arrays import Array
 from shapestream.common.catalog import Enrollment, EnrollOptions, Upload
@@ -14,7 +15,7 @@ from shapestream.common.errors import BadInput, NotFound
 from shapestream.common.forms import Fields
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
-from shapestream.engine.likeness import search
+from shapestream.common.solids import Solid
 from shapestream.engine.service.enroller import Enroller
 from shapestream.engine.service.service import Service
 from shapestream.server.page.calls import Call
@@ -22,6 +23,7 @@ from shapestream.server.page.calls import Call
 PAGE = 48
 MOST_PREVIEWED = 200
 _LOOK_ALIKES = 12
+_SILHOUETTE_POINTS = 1000
 _THUMBNAIL = 200  # units along its longer side
 
 
@@ -50,6 +52,8 @@ def preview(call: Call) -> list[Fields]:
             f"the file holds more than {MOST_PREVIEWED} shapes, too many to preview;"
             " use `shapestream enroll`"
         )
+    if any(not (each.shape or each.error) for each in enrollments):
+        raise BadInput("it is a 3D object, which has no outline to check; use `shapestream enroll`")
     return [
         _outcome(each) | (_tile(each.shape) | {"shape": _line(each.shape)} if each.shape else {})
         for each in enrollments
@@ -66,8 +70,7 @@ def remove(call: Call) -> list[str]:
 
 def similar(call: Call) -> list[Fields]:
     query = Upload(call.text("name"), call.body)
-    call.service.index.follow_others()
-    ranking = search.similar(call.service.workers, query, _LOOK_ALIKES)
+    ranking = call.service.similar(query, _LOOK_ALIKES)
     tiles = []
     for candidate in ranking.candidates:
         with suppress(NotFound):  # removed meanwhile
@@ -79,7 +82,7 @@ def _enroll(call: Call, options: EnrollOptions) -> list[Enrollment]:
     return Enroller(call.service).enroll([Upload(call.text("name"), call.body)], options)
 
 
-def _starting_with(service: Service, prefix: str, after: str) -> Iterator[Shape]:
+def _starting_with(service: Service, prefix: str, after: str) -> Iterator[Shape | Solid]:
     """Up to a page and one, from the index on ids: the rest of the catalog is never read."""
     entries, _ = service.page(max(prefix, after), PAGE + 1)
     ids = [entry.id for entry in entries if entry.id.startswith(prefix)]
@@ -97,13 +100,22 @@ def _line(shape: Shape) -> Fields:
     return vars(shape) | {"outline": shape.outline.tolist(), "holes": holes}
 
 
-def _tile(shape: Shape) -> Fields:
+def _tile(shape: Shape | Solid) -> Fields:
+    if isinstance(shape, Solid):
+        return {"id": shape.id, "thumbnail": _thumbnail([_silhouette(shape)]), "solid": True}
     size_mm = None
     if shape.mm_per_unit:
         in_mm = (shape.outline - shape.outline[0]) * shape.mm_per_unit
         size_mm = sorted(cv2.minAreaRect(in_mm.astype(np.float32))[1], reverse=True)
     rings = [ring * (1, -1 if shape.y_up else 1) for ring in (shape.outline, *shape.holes)]
     return {"id": shape.id, "thumbnail": _thumbnail(rings), "size_mm": size_mm}
+
+
+def _silhouette(solid: Solid) -> Array:
+    """As seen along the direction in which it is thinnest."""
+    points = solid.points[:_SILHOUETTE_POINTS] - solid.points.mean(axis=0)
+    flat = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
+    return shapely.get_coordinates(shapely.concave_hull(shapely.multipoints(flat), 0.2))
 
 
 def _thumbnail(rings: Sequence[Array]) -> list[list[list[float]]]:

@@ -86,6 +86,7 @@ export function catalogView() {
       {},
       thumbnail(shape.thumbnail, shape.id),
       html("bdi.name", { title: shape.id }, shape.id),
+      shape.solid && html("span.hint", {}, "3D object"),
       note && html("span.hint", {}, note),
       html("button.close.writes", { type: "button", "aria-label": `Remove ${shape.id}`, title: "Remove", onclick }, "×"),
     );
