@@ -28,7 +28,7 @@ def build(numbered: Sequence[tuple[int, Shape | Solid]]) -> list[AnySegment]:
 
 def merge(segments: Sequence[Any], keep: Sequence[Array] = ()) -> AnySegment:
     """One segment of several of one kind."""
-    return segments[0].merge(segments, keep)
+    return type(segments[0]).merge(segments, keep)
 
 
 def _solid_kind() -> "type[SolidSegment]":
