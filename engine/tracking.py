@@ -1,6 +1,6 @@
 """Objects from frame to frame: ids that last, evidence that adds up, and each one counted once."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,12 +13,21 @@ from shapestream.engine.matching.finding import Finding
 from shapestream.engine.matching.report import detection
 from shapestream.engine.matching.search import Search
 from shapestream.engine.matching.votes import Hypotheses
-from shapestream.engine.outlines.view import mapped
+from shapestream.engine.outlines.view import View, mapped
 
 _PATIENCE = 20  # frames for which a track outlives its object
 _SETTLED = 3  # frames' worth of evidence; a decisive full view is worth as many
 _AUDIT = 30  # frames after which a settled track is searched for afresh
+_AT_THE_BORDER = 0.2  # a frame's worth while the border hides some of a part
 _LONGEST_REST = 64  # frames between full searches of an unknown that does not change
+
+
+def _reaches_border(view: View, box: Array) -> bool:
+    if not np.isfinite(view.bounds).all():
+        return False
+    frame = mapped(view.to_frame, view.bounds.reshape(2, 2))
+    margin = 0.02 * (box[2:] - box[:2]).max() + 1.5
+    return bool(min(*(box[:2] - frame.min(axis=0)), *(frame.max(axis=0) - box[2:])) < margin)
 
 
 @dataclass(eq=False)
@@ -28,6 +37,8 @@ class _Sighting:
     center: Array
     box: Array
     """Left, top, right and bottom."""
+    cut: bool
+    """Whether it reaches the frame's border."""
     name: str | None = None
     number: int = 0
     pose: Array = field(default_factory=lambda: np.eye(3))
@@ -39,12 +50,20 @@ class _Sighting:
     def of(cls, finding: Finding) -> "_Sighting":
         outline = finding.rings()[0]
         box = np.concatenate([outline.min(axis=0), outline.max(axis=0)])
+        cut = _reaches_border(finding.view, box)
         if finding.verdict.doubt:
-            return cls((box[:2] + box[2:]) / 2, box)
+            return cls((box[:2] + box[2:]) / 2, box, cut)
         match = finding.verdict.ranked[0]
         pose, whole = finding.view.to_frame @ match.pose, finding.verdict.whole(0.9)
         return cls(
-            pose[:2, 2] / pose[2, 2], box, match.model.id, match.number, pose, match.error, whole
+            pose[:2, 2] / pose[2, 2],
+            box,
+            cut,
+            match.model.id,
+            match.number,
+            pose,
+            match.error,
+            whole,
         )
 
     @property
@@ -56,11 +75,13 @@ class _Sighting:
 class _Track:
     id: int
     last: _Sighting
+    searched: _Sighting
+    """What the last full search saw."""
     velocity: Array
     missed: int = 0
     steady: bool = False
     """Whether the velocity is its own, rather than borrowed from its neighbors."""
-    evidence: Counter[str] = field(default_factory=Counter)
+    evidence: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     counted: bool = False
     angle: float = 0.0
     alike: tuple[str, ...] = ()
@@ -68,7 +89,7 @@ class _Track:
     """Frames since the last full search."""
     rest: int = 0
     """How many frames an unknown may go without one, while it keeps the size that it had then."""
-    searched_size: float = 0.0
+    most_visible: float = 0.0
 
     @property
     def shift(self) -> Array:
@@ -76,16 +97,19 @@ class _Track:
 
     @property
     def name(self) -> str | None:
-        leaders = self.evidence.most_common(1)
-        return next((name for name, evidence in leaders if evidence >= _SETTLED), None)
+        name = max(self.evidence, key=self.evidence.__getitem__, default=None)
+        return name if name is not None and self.evidence[name] >= _SETTLED else None
 
     def followable(self) -> bool:
-        """A part in full view is searched afresh now and then, in case the catalog has changed."""
-        due = self.since_search >= _AUDIT and self.last.whole
-        return self.name is not None and self.name == self.last.name and not due
+        """It is searched for afresh once it is all in the frame, and then now and again."""
+        entered = self.searched.cut and not self.last.cut
+        due = self.since_search >= _AUDIT and self.last.whole and not self.last.cut
+        return self.last.name is not None and not (entered or due)
 
     def resting(self, sighting: _Sighting) -> bool:
-        unchanged = abs(sighting.size - self.searched_size) < 0.08 * sighting.size
+        if sighting.cut and (self.counted or self.since_search < 3):
+            return True
+        unchanged = abs(sighting.size - self.searched.size) < 0.08 * sighting.size
         return self.last.name is None and unchanged and self.since_search < self.rest
 
     def cost(self, sighting: _Sighting) -> float:
@@ -93,8 +117,21 @@ class _Track:
         reach = max(self.last.size, sighting.size) * (0.5 if self.steady else 0.9)
         cost = float(np.hypot(*(self.last.center + self.shift - sighting.center))) / reach
         if sighting.name and self.name and sighting.name not in (self.name, *self.alike):
-            return cost + (1 if sighting.whole else 0.4)
+            moved = np.abs(sighting.box - self.last.box - np.tile(self.shift, 2)).max()
+            if moved > 0.04 * sighting.size:  # or else it is the same thing, under a twin's name
+                return cost + (1 if sighting.whole else 0.4)
         return cost + 0.2 * (sighting.name != self.last.name) + 0.005 * self.missed
+
+    def add_evidence(self, name: str, finding: Finding) -> None:
+        """An entering part waits to be counted until no more of it comes into view."""
+        visible = finding.verdict.ranked[0].visible
+        if self.searched.cut:
+            if visible > self.most_visible + 0.02 and not self.counted:
+                self.most_visible, self.evidence = visible, defaultdict(float)
+            self.evidence[name] += _AT_THE_BORDER
+        else:
+            sure = finding.searched and finding.verdict.decisive and self.last.whole
+            self.evidence[name] += _SETTLED if sure else 1
 
 
 class Tracker:
@@ -139,7 +176,7 @@ class Tracker:
 
     def spare(self, search: Search) -> None:
         """Save a search from going deep again into what it found unknown a moment ago."""
-        unknown = search.unknown() if any(track.rest for track in self._tracks) else []
+        unknown = search.unknown() if self._tracks else []
         sightings = [_Sighting.of(finding) for finding in unknown]
         for place, track in self._assigned(sightings).items():
             if track.resting(sightings[place]):
@@ -158,7 +195,7 @@ class Tracker:
         flow = np.median(velocities, axis=0) if velocities else np.zeros(2)
         for place, sighting in enumerate(sightings):
             if place not in assigned:
-                assigned[place] = _Track(self._next_id, sighting, flow)
+                assigned[place] = _Track(self._next_id, sighting, sighting, flow)
                 self._tracks.append(assigned[place])
                 self._next_id += 1
         return [_reported(assigned[place], each, plane) for place, each in enumerate(findings)]
@@ -196,14 +233,14 @@ class Tracker:
 def _reported(track: _Track, finding: Finding, plane: Plane | None) -> Detection:
     verdict, sighting = finding.verdict, track.last
     if finding.searched:
-        track.since_search, track.searched_size, track.alike = 0, sighting.size, verdict.alike
+        track.since_search, track.searched, track.alike = 0, sighting, verdict.alike
         track.rest = 0 if sighting.name else min(2 * track.rest + 1, _LONGEST_REST)
     else:
         track.since_search += 1
     found = detection(finding, plane, track.angle)
     if not (sighting.name and found.pose):
         return replace(found, track=track.id)
-    track.evidence[sighting.name] += _SETTLED if verdict.decisive and sighting.whole else 1
+    track.add_evidence(sighting.name, finding)
     track.angle = found.pose.angle
     counted = not track.counted and track.name == sighting.name
     track.counted |= counted
