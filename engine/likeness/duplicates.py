@@ -1,6 +1,8 @@
 """Near-duplicates: look-alikes whose edges, holes included, all but coincide under one pose."""
 
-from collections.abc import Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -16,56 +18,80 @@ from shapestream.engine.stages import Stages
 NEIGHBORS = 24
 """How many shapes of each shard, the nearest by key, each shape is checked against."""
 
+MAX_SHAPES = 100_000
+"""Each shape scans the keys of all the others, which past this many takes too long."""
+
 _PAGE = 256
 _PROBES = 48
 
-Named = tuple[str, list[Array]]
+Pair = tuple[str, str]
+Rings = dict[str, list[Array]]
+"""By id."""
 
 
 def near_duplicates(stages: Stages, tolerance: float = DUPLICATE_TOLERANCE) -> list[Duplicate]:
     """Pairs whose gap is at most `tolerance` of their length, closest first. Size is ignored."""
     if not 0 < tolerance <= 0.1:
         raise BadInput(f"the tolerance must be above 0 and at most 0.1, not {tolerance}")
-    pairs: dict[tuple[str, str], Duplicate] = {}
+    if (count := sum(stages.ask(count_shapes))) > MAX_SHAPES:
+        raise BadInput(f"near-duplicates are listed among {MAX_SHAPES:,} shapes, not {count:,}")
+    tried: set[Pair] = set()
+    found: list[Duplicate] = []
     for page in _pages(stages):
-        for found in stages.ask(duplicates_of, page, tolerance):
-            pairs.update(((pair.first, pair.second), pair) for pair in found)
-    return sorted(pairs.values(), key=lambda pair: (pair.gap, pair.first, pair.second))
+        rings, pairs = dict(page), set()
+        for suspected, their_rings in stages.ask(suspects, page, tolerance):
+            pairs |= suspected - tried  # most pairs come up from both sides
+            rings |= their_rings
+        tried |= pairs
+        found += stages.fit(measure, pairs, rings, tolerance)
+    return sorted(found, key=lambda pair: (pair.gap, pair.first, pair.second))
 
 
-def shapes_from(shard: Shard, first: int) -> list[Named]:
+def count_shapes(shard: Shard) -> int:
+    """A shard query."""
+    return sum(int(part.alive.sum()) for part in shard.parts)
+
+
+def shapes_from(shard: Shard, first: int) -> Rings:
     """A shard query: one page of its shapes."""
     index = Index(shard)
-    models = map(index.model, index.alive[first : first + _PAGE].tolist())
-    return [(model.id, [np.array(ring) for ring in model.rings()]) for model in models]
+    return _rings(index, index.alive[first : first + _PAGE].tolist())
 
 
-def duplicates_of(shard: Shard, shapes: Sequence[Named], tolerance: float) -> list[Duplicate]:
-    """A shard query: its near-duplicates of any of these shapes."""
-    index, found = Index(shard), []
+def suspects(shard: Shard, shapes: Rings, tolerance: float) -> tuple[set[Pair], Rings]:
+    """A shard query: its shapes whose outlines roughly fit one of these, and their rings."""
+    index, pairs, rows = Index(shard), set(), set()
     if not len(index.alive):
-        return []
-    profiles = Profiles.of([rings for _, rings in shapes])
-    for (name, rings), key, points in zip(
-        shapes, profiles.keys[0], profiles.points[0], strict=True
-    ):
-        ours, near = _Edges(name, rings), index.nearest(0, key, NEIGHBORS + 1)
+        return set(), {}
+    profiles = Profiles.of(list(shapes.values()))
+    for name, key, points in zip(shapes, profiles.keys[0], profiles.points[0], strict=True):
+        near = index.nearest(0, key, NEIGHBORS + 1)
         spectra = np.fft.fft(_complex(np.concatenate([points[None], near.points]))) / UNIT
         alike = np.abs(_correlations(spectra[0], spectra[1:])).max(axis=(1, 2))
         # An edge within the tolerance may still be longer, and so put its points farther off.
         for row in near.rows[1 - alike**2 < (12 * tolerance) ** 2].tolist():
-            model = index.model(row)
-            if model.id != name:
-                first, second = sorted([ours, _Edges(model.id, model.rings())], key=lambda e: e.id)
-                gap, mirrored = _gap(first, second, tolerance)
-                if gap <= tolerance:
-                    found.append(Duplicate(first.id, second.id, gap, mirrored))
-    return found
+            if (other := index.model(row).id) != name:
+                pairs.add((min(name, other), max(name, other)))
+                rows.add(row)
+    return pairs, _rings(index, rows)
 
 
-def _pages(stages: Stages) -> Iterator[list[Named]]:
+def measure(pairs: Iterable[Pair], rings: Rings, tolerance: float) -> list[Duplicate]:
+    """A fitting task: those of the pairs that are within the tolerance."""
+    edges = cache(lambda id: _Edges(rings[id]))
+    measured = (Duplicate(a, b, *_gap(edges(a), edges(b), tolerance)) for a, b in pairs)
+    return [pair for pair in measured if pair.gap <= tolerance]
+
+
+def _rings(index: Index, rows: Iterable[int]) -> Rings:
+    return {
+        model.id: [np.array(ring) for ring in model.rings()] for model in map(index.model, rows)
+    }
+
+
+def _pages(stages: Stages) -> Iterator[Rings]:
     first = 0
-    while page := [shape for shapes in stages.ask(shapes_from, first) for shape in shapes]:
+    while page := dict(ChainMap(*stages.ask(shapes_from, first))):
         yield page
         first += _PAGE
 
@@ -73,8 +99,7 @@ def _pages(stages: Stages) -> Iterator[list[Named]]:
 class _Edges:
     """A shape's points as complex numbers, about the middle of its outline, in its own radii."""
 
-    def __init__(self, id: str, rings: Sequence[Array]) -> None:
-        self.id = id
+    def __init__(self, rings: Sequence[Array]) -> None:
         points = np.concatenate(rings) @ np.array([1, 1j])
         count = len(rings[0])
         self.points = (points - points[:count].mean()) / points[:count].std()
