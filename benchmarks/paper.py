@@ -84,9 +84,16 @@ def pim_cases(rng):
 
 def survival(rng, outlines):
     """A patch survives if all three invariants stay within 5%."""
-    for name, offset in (("the same points", 0), ("points halfway between", 5)):
+    for name, step, other_step, shift in (
+        ("the same points", 10, 10, 0),
+        ("2,000 points to 4,000, from the same starts", 2, 1, 0),
+        ("400 points to 500, from the same starts", 10, 8, 0),
+        ("the same 2,000 points, from starts 1/1000 of the outline later", 2, 2, 4),
+        ("400 points to those halfway between", 10, 10, 5),
+    ):
         changes = [
-            invariants(ring[::10], 50) - invariants(moved(rng, ring[offset::10]), 50)
+            invariants(ring[::step], 50)
+            - invariants(moved(rng, np.roll(ring, -shift, axis=0)[::other_step]), 50)
             for ring in outlines.values()
         ]
         worst = np.exp(np.abs(np.concatenate(changes)).max(axis=1)) - 1

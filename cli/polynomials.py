@@ -15,6 +15,8 @@ from shapestream.common.polynomials import Fit, Over, Polynomial
 from shapestream.common.recognizer import Recognizer
 from shapestream.common.solids import MESH_SUFFIXES
 
+_POOR = 0.5  # a residual at which a fit rises only half as steeply as a distance
+
 
 def fit(
     path: Annotated[str, Parameter(name="PATH")],
@@ -112,6 +114,8 @@ def compare(
             f"PIM distance {found.distance:.4g} (its root {found.distance**0.5:.4g}),"
             f" inner product {found.inner_product:.4g}, cosine {found.cosine:.4f}"
         )
+    if max(ours.residual, theirs.residual) > _POOR:
+        say("A fit is poor, so the distance understates the gap. A higher degree may help.")
     if plot:
         _save_plot(plot, list(paths), ours, theirs)
 

@@ -214,6 +214,7 @@ def test_fit_and_compare_commands(shapestream):  # noqa: F811
     assert cv2.imread("a.png").std() > 0
     (found,) = lines(shapestream("compare", "a.csv", "b.csv", "--second-degree", "4", "--json")[1])
     assert found["distance"] == pytest.approx(9, rel=0.1) and found["second"]["degree"] == 4
+    assert "A fit is poor" in shapestream("compare", "a.csv", "b.csv", "--degree", "1")[2]
     trimesh.creation.icosphere(3, 10).export("ball.obj")
     shapestream("fit", "ball.obj", "--degree", "2", "--mesh", "zero.ply")
     assert np.linalg.norm(trimesh.load("zero.ply").vertices, axis=1) == pytest.approx(10, abs=0.1)
