@@ -18,17 +18,21 @@ _OFFLINE = [
 ]
 
 
-@contextmanager
-def chromium(video):
+def flags(video):
     """`video` is a file from `write_y4m`. The camera plays it in a loop."""
-    camera = [
+    return [
+        *_OFFLINE,
+        "--disable-gpu",
         "--use-fake-ui-for-media-stream",
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-video-capture={video}",
     ]
+
+
+@contextmanager
+def chromium(video):
     with sync_playwright() as playwright:
-        arguments = [*_OFFLINE, *camera, "--disable-gpu"]
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=arguments)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags(video))
 
 
 def write_y4m(path, frames):

@@ -199,7 +199,7 @@ def test_an_explanation_shows_the_votes_and_where_the_part_deviates(stages):
     assert "already recognized" in why.unteachable
     points = np.concatenate(why.fits[0].rings)
     far = np.hypot(*(points[:, :2] - nick).T) > 12
-    assert points[far, 2].max() < 1 and points[~far, 2].max() == pytest.approx(7, abs=1.5)
+    assert points[far, 2].max() < 1 and 5 < points[~far, 2].max() < 7.5
 
     votes = [patch.vote for patch in why.patches]
     assert max(set(votes), key=votes.count) == "bracket"
@@ -207,6 +207,16 @@ def test_an_explanation_shows_the_votes_and_where_the_part_deviates(stages):
     lines = [shapely.LineString(patch.points) for patch in why.patches]
     assert all(edges.buffer(0.1).contains(line) for line in lines)
     assert 0.05 < np.median([line.length for line in lines]) / edges.length < 0.6
+
+
+def test_every_part_is_explained_from_its_center(stages, local):
+    runners_up = 0
+    for name in PARTS:
+        (found,) = local.recognize(picture_of(name)).objects
+        best, *others = explain(stages, picture_of(name), found.center).fits
+        assert best.id == name and all(f.id != name and f.score < 0.7 for f in others)
+        runners_up += len(others)
+    assert runners_up > len(PARTS) / 2
 
 
 def test_each_of_two_overlapping_parts_is_explained(stages):

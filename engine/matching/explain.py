@@ -13,12 +13,13 @@ from shapestream.common.explanations import Explanation, Fit, Stretch
 from shapestream.common.inputs import Picture, RecognizeOptions
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching import report
-from shapestream.engine.matching.decide import TIED
+from shapestream.engine.matching.decide import TIED, Verdict
 from shapestream.engine.matching.finding import Finding
-from shapestream.engine.matching.rounds import ROUNDS, fit_patches, vote
-from shapestream.engine.matching.verify import Match
+from shapestream.engine.matching.rounds import ROUNDS, fit_patches, try_out, vote
+from shapestream.engine.matching.verify import Match, Trial
+from shapestream.engine.matching.votes import Votes, hypotheses
 from shapestream.engine.outlines.scene import Scene
-from shapestream.engine.outlines.view import mapped
+from shapestream.engine.outlines.view import View, mapped
 from shapestream.engine.patches.describe import Patches
 from shapestream.engine.patches.keys import Kind
 from shapestream.engine.stages import Stages
@@ -26,6 +27,7 @@ from shapestream.engine.stream import Stream
 
 _REACH = 0.25  # how far outside an object a point may lie, as a share of the object's length
 _BORDER = 1.0  # scene units, which are about pixels
+_TRIED = 64
 _TILTED = 0.93  # the cosine of the tilt beyond which only affine patches match
 
 
@@ -36,14 +38,20 @@ def explain(stages: Stages, picture: Picture, point: tuple[float, float]) -> Exp
     """
     findings = _findings(stages, picture)
     finding = _pointed_at(findings, shapely.Point(point))
-    detection = report.detection(finding, None)
     seen = [mapped(finding.view.to_frame, ring) for ring in finding.view.scene.rings(finding.blob)]
-    pairs = zip(finding.verdict.ranked[:2], detection.candidates, strict=False)
+    scene = _own_outline(finding)
+    patches, votes = _poll(stages, finding, scene)
+    ranked = finding.verdict.ranked[:2]
+    if votes and len(ranked) < 2:
+        ranked += _also_ran(
+            stages, finding, scene, votes._replace(middles=patches.middles[votes.middles])
+        )
+    scored = report.verified_candidates(finding._replace(verdict=Verdict(ranked)))
     return Explanation(
-        detection,
+        report.detection(finding, None),
         tuple(seen),
-        _stretches(stages, finding),
-        tuple(_fit(finding, match, candidate.score, seen) for match, candidate in pairs),
+        _stretches(stages, finding.view, patches, votes) if votes else (),
+        tuple(_fit(finding, m, c.score, seen) for m, c in zip(ranked, scored, strict=True)),
         _unteachable(finding, findings),
     )
 
@@ -58,13 +66,14 @@ def _findings(stages: Stages, picture: Picture) -> list[Finding]:
 
 
 def _pointed_at(findings: Sequence[Finding], point: shapely.Point) -> Finding:
-    """Of the objects that hold the point, the one whose middle is nearest; or else the nearest."""
+    """By convex hulls, since a clip's center lies outside it. Among equals, by their centers."""
     near = []
     for finding in findings:
         outline = finding.rings()[0]
-        body = shapely.Polygon(outline) if len(outline) > 2 else shapely.MultiPoint(outline)
-        if (gap := body.distance(point)) <= _REACH * np.ptp(outline, axis=0).max():
-            near.append((gap, shapely.Point(outline.mean(axis=0)).distance(point), finding))
+        gap = shapely.multipoints(outline).convex_hull.distance(point)
+        if gap <= _REACH * np.ptp(outline, axis=0).max():
+            center = shapely.Point(report.detection(finding, None).center)
+            near.append((gap, center.distance(point), finding))
     if not near:
         raise NotFound("there is no object at that point")
     return min(near, key=lambda each: each[:2])[2]
@@ -97,29 +106,42 @@ def _unteachable(finding: Finding, findings: Sequence[Finding]) -> str | None:
     return None
 
 
-def _stretches(stages: Stages, finding: Finding) -> tuple[Stretch, ...]:
-    """The patches of the object's own share of its blob, the most decided first."""
-    scene, ranked = _own_outline(finding), finding.verdict.ranked
+def _poll(stages: Stages, finding: Finding, scene: Scene) -> tuple[Patches, Votes | None]:
+    """The object's patches, and their votes, whose `middles` are places among those patches."""
+    ranked = finding.verdict.ranked
     kind = Kind.PATCH_AFFINE if ranked and ranked[0].squeeze < _TILTED else Kind.PATCH
     round_ = next(each for each in ROUNDS if each.kind == kind)
     (patches,) = stages.fit(fit_patches, scene, [finding.blob], round_)
-    if not len(patches.keys):
-        return ()
-    # A vote tells only its patch's middle, which patches share; so have it tell the patch.
     numbered = patches._replace(middles=np.arange(len(patches.keys), dtype=np.int32))
+    found = vote(stages, [numbered], round_) if len(patches.keys) else []
+    return patches, found[0] if found else None
+
+
+def _also_ran(stages: Stages, finding: Finding, scene: Scene, votes: Votes) -> tuple[Match, ...]:
+    """The best of the shapes that the search had no need to try, if any fits at all."""
+    untried = ~np.isin(votes.numbers, [match.number for match in finding.verdict.ranked])
+    others = Votes(*(column[untried] for column in votes))
+    leaders = hypotheses(others, scene.lengths, float(scene.sizes[finding.blob]), _TRIED)
+    (matches,) = try_out(
+        stages, finding.view._replace(scene=scene), [Trial(finding.blob, leaders, True)]
+    )
+    return (max(matches, key=lambda match: match.merit),) if matches else ()
+
+
+def _stretches(stages: Stages, view: View, patches: Patches, votes: Votes) -> tuple[Stretch, ...]:
+    """The most decided first."""
     ballots: dict[tuple[float, ...], dict[int, float]] = defaultdict(lambda: defaultdict(float))
     places = {}
-    for votes in vote(stages, [numbered], round_):
-        for place, number, weight in zip(votes.middles, votes.numbers, votes.weights, strict=True):
-            origin = tuple(patches.frames[place, :, 2])  # the same for a patch and its mirror image
-            ballots[origin][int(number)] += float(weight)
-            places[origin] = int(place)
+    for place, number, weight in zip(votes.middles, votes.numbers, votes.weights, strict=True):
+        origin = tuple(patches.frames[place, :, 2])  # the same for a patch and its mirror image
+        ballots[origin][int(number)] += float(weight)
+        places[origin] = int(place)
     leaders = {origin: max(each.items(), key=itemgetter(1)) for origin, each in ballots.items()}
     numbers = np.array([number for number, _ in leaders.values()], np.int64)
     ids = ChainMap(*stages.ask(Shard.ids, numbers))
     stretches = [
         Stretch(
-            mapped(finding.view.to_frame, _points_of(scene, patches, places[origin])),
+            mapped(view.to_frame, _points_of(view.scene, patches, places[origin])),
             ids[number],
             weight / sum(ballots[origin].values()),
         )

@@ -3,6 +3,7 @@
 import { Failure, openSocket } from "../base/api.js";
 
 const RETRY = 500; // ms
+const LEAD = 45; // ms; how long before an answer is due the next frame is made ready
 
 export class Feed {
   #socket;
@@ -10,11 +11,14 @@ export class Feed {
   #sent = null;
   #answered = null;
   #closed = false;
+  #sentAt = 0;
+  #roundTrip = 0; // the quicker of recent ones
 
   /** `listener` has `result(frame, result)`, `dropped()`, `restarted()` and `failed(failure)`. */
   constructor(source, options, listener) {
     Object.assign(this, { source, options, listener });
     source.onframe = (frame) => this.#offer(frame);
+    source.wanted = () => this.#isOpen() && (!this.#sent || this.#elapsed() > this.#roundTrip - LEAD);
     this.#waiting = source.frame ? { ...source.frame } : null;
     this.#connect();
   }
@@ -28,6 +32,14 @@ export class Feed {
   close() {
     this.#closed = true;
     this.#socket.close();
+  }
+
+  #isOpen() {
+    return this.#socket.readyState === WebSocket.OPEN;
+  }
+
+  #elapsed() {
+    return performance.now() - this.#sentAt;
   }
 
   #connect() {
@@ -47,8 +59,7 @@ export class Feed {
 
   #offer(frame) {
     if (this.#closed) return;
-    const live = this.#socket.readyState === WebSocket.OPEN;
-    if (live && (!frame || this.#waiting)) this.listener.dropped();
+    if (this.#isOpen() && (!frame || this.#waiting)) this.listener.dropped();
     if (!frame) return;
     const skipped = this.#waiting;
     this.#waiting = frame;
@@ -57,9 +68,10 @@ export class Feed {
   }
 
   #send() {
-    if (this.#sent || !this.#waiting || this.#socket.readyState !== WebSocket.OPEN) return;
+    if (this.#sent || !this.#waiting || !this.#isOpen()) return;
     [this.#sent, this.#waiting] = [this.#waiting, null];
-    this.#sent.captured ??= performance.now();
+    this.#sentAt = performance.now();
+    this.#sent.captured ??= this.#sentAt;
     this.#socket.send(this.#sent.bytes);
   }
 
@@ -71,6 +83,7 @@ export class Feed {
     }
     const [frame, before] = [this.#sent, this.#answered];
     if (result.final) {
+      this.#roundTrip = Math.min(this.#elapsed(), (this.#roundTrip + this.#elapsed()) / 2);
       [this.#answered, this.#sent] = [frame, null];
       this.#send();
     }

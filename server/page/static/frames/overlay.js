@@ -49,8 +49,7 @@ export class Overlay {
   /** The smallest object that a mouse event is within the box of, outlines that hold it first. */
   objectAt({ offsetX, offsetY }) {
     const near = this.#objects.flatMap((object) => {
-      const outline = object.outline.map((point) => this.#onScreen(point));
-      const { left, top, right, bottom } = boundsOf(outline);
+      const { left, top, right, bottom } = this.#boxOf(object);
       if (offsetX < left - 8 || offsetX > right + 8 || offsetY < top - 30 || offsetY > bottom + 8) return [];
       const at = [offsetX * devicePixelRatio, offsetY * devicePixelRatio];
       const inside = this.#context.isPointInPath(this.#path([object.outline]), ...at);
@@ -63,6 +62,11 @@ export class Overlay {
   #onScreen([x, y]) {
     const view = this.#view;
     return [view.x + (x + 0.5) * view.scale, view.y + (y + 0.5) * view.scale];
+  }
+
+  #boxOf({ outline }) {
+    const { left, top, right, bottom } = boundsOf(outline);
+    return boundsOf([this.#onScreen([left, top]), this.#onScreen([right, bottom])]);
   }
 
   #path(rings, closed = true) {
@@ -97,10 +101,9 @@ export class Overlay {
     context.font = `600 ${width < 520 ? 10 : 13}px ${getComputedStyle(this.element).fontFamily}`;
     context.textBaseline = "middle";
     for (const object of this.#objects) this.#outline(object);
-    const taken = [];
-    for (const object of this.#objects) {
-      if (!object.template) this.#label(object, taken);
-    }
+    const labelled = this.#objects.filter((object) => !object.template);
+    const taken = labelled.map((object) => this.#boxOf(object));
+    labelled.forEach((object, place) => this.#label(object, taken[place], taken));
   }
 
   #outline(object) {
@@ -139,23 +142,22 @@ export class Overlay {
     }
   }
 
-  #label(object, taken) {
+  /** Above its object, or below if that covers less of the other objects and labels. */
+  #label(object, { left, top, right, bottom }, taken) {
     const context = this.#context;
     const letters = [...(object.id ?? "unknown")];
     const name = letters.slice(0, LONGEST_LABEL).join("") + (letters.length > LONGEST_LABEL ? "…" : "");
     const text = object.track == null ? name : `${name}  #${object.track}`;
-    const box = boundsOf(object.outline);
-    const [left, top] = this.#onScreen([box.left, box.top]);
-    const [right, bottom] = this.#onScreen([box.right, box.bottom]);
     const height = this.#size.width < 520 ? 15 : 22;
     const width = context.measureText(text).width + 0.7 * height;
     const within = (value, most) => Math.max(2, Math.min(value, most - 2));
     const x = within((left + right - width) / 2, this.#size.width - width);
     const places = [top - height - 5, bottom + 5].map((y) => within(y, this.#size.height - height));
-    const isFree = (y) =>
-      taken.every((o) => Math.abs(o.y - y) > height || o.x > x + width || x > o.x + o.width);
-    const y = places.find(isFree) ?? places[0];
-    taken.push({ x, y, width });
+    const shared = (low, high, from, to) => Math.max(Math.min(high, to) - Math.max(low, from), 0);
+    const covered = (y) =>
+      taken.reduce((sum, o) => sum + shared(x, x + width, o.left, o.right) * shared(y, y + height, o.top, o.bottom), 0);
+    const y = places[Number(covered(places[1]) < covered(places[0]))];
+    taken.push({ left: x, top: y, right: x + width, bottom: y + height });
     context.fillStyle = colorOf(object.id);
     context.beginPath();
     context.roundRect(x, y, width, height, height / 4);

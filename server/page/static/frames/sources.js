@@ -1,5 +1,6 @@
 // Where frames come from. A frame is { bytes, image, captured }: the file to send, a bitmap to
 // show, and when it was taken. A source calls `onframe` with each, or with null for one it skipped.
+// It skips those that come while `wanted()` is false.
 
 import { call, Failure } from "../base/api.js";
 
@@ -51,6 +52,7 @@ async function playing(name, media, release) {
   const source = {
     name,
     moving: true,
+    wanted: () => false,
     onframe() {},
     onend() {},
     onfault() {},
@@ -71,7 +73,7 @@ async function playing(name, media, release) {
       source.onframe(null);
     }
     presented = presentedFrames;
-    if (encoding) return source.onframe(null);
+    if (encoding || !source.wanted()) return source.onframe(null);
     encoding = true;
     encoder.onmessage = ({ data }) => {
       encoding = false;

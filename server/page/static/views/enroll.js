@@ -17,7 +17,7 @@ export function previewFiles(files) {
   const [tiles, faults] = [html("ul.tiles"), html("div.faults")];
   const progress = html("p.hint", { role: "status" });
   const units = html("select", { onchange: read }, new Option("As the file says", ""), UNITS.map((u) => new Option(u)));
-  const layers = html("input", { onchange: read, placeholder: "All visible; or names, with commas" });
+  const layers = html("input", { onchange: read, placeholder: "All, or: cut, holes" });
   const options = html("div.row", {}, html("label.field", {}, "Units", units), html("label.field", {}, "Layers", layers));
   const replace = html("input", { type: "checkbox" });
   const save = button("Save", store, ".primary");

@@ -30,7 +30,7 @@ export function fitsOf({ fits, seen, object }, picture) {
       ),
     ),
   );
-  const alone = html("p.hint.placeholder", {}, "No runner-up: no other shape came close enough to be measured.");
+  const alone = html("p.hint.placeholder", {}, "No runner-up: no other shape fits any part of it.");
   const ramp = html("i.ramp", { "--ramp": RAMP.join() });
   return html(
     "section",
@@ -90,5 +90,6 @@ export function patchesOf({ patches, seen, object }) {
       html("span.chips", {}, chips, others > 0 && html("span.hint", {}, `and ${plural(others, "other shape")}`)),
     ),
     html("div.patches", {}, figures),
+    html("p.hint", {}, "Votes only propose shapes, and every patch must vote for one. The fit decides."),
   );
 }

@@ -50,7 +50,7 @@ function verdictOf(found, inStream) {
 function teaching({ seen, unteachable }, dialog) {
   if (unteachable) return html("div.writes", {}, problem(`it cannot be taught from this frame: ${unteachable}`));
   const [outline, ...holes] = seen;
-  const name = html("input", { required: true, maxlength: 255, autocomplete: "off", placeholder: "bracket" });
+  const name = html("input", { required: true, maxlength: 255, autocomplete: "off" });
   const replace = html("input", { type: "checkbox" });
   const replacing = html("label.check", { hidden: true }, replace, "Replace the shape of that name");
   const [save, fault] = [html("button.primary", {}, "Teach"), html("div")];
