@@ -122,9 +122,11 @@ def test_tokens_and_roles(serve, local):
     assert [status(token, "GET") for token in (None, "owne", "viewer")] == [401, 401, 200]
     assert status("viewer", "DELETE") == status("viewer", "POST") == 403
     assert status("viewer", "POST", "/api/populations") == 403
-    for opening in ({}, {"token": "wrong"}, {"watch": 1}):
-        assert page.converse(opening)[0]["status"] == 401
-    assert page.converse({"token": "viewer"}, picture_of("key"))[0]["objects"][0]["id"] == "key"
+    viewer, wrong = (["shapestream", f"token.{each.hex()}"] for each in (b"viewer", b"\xff"))
+    for protocols in ([], wrong):
+        with pytest.raises(aiohttp.WSServerHandshakeError, match="401"):
+            page.converse({"watch": 1}, protocols=protocols)
+    assert page.converse({}, picture_of("key"), protocols=viewer)[0]["objects"][0]["id"] == "key"
     assert status("owner", "DELETE") == 200 and not list(local.list_shapes())
     with pytest.raises(BadInput, match="no spaces"):
         Access({"": Role.WRITE})

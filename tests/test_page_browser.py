@@ -261,3 +261,6 @@ def test_a_read_only_token(page, local):
         expect(page.locator(".tile .name")).to_have_text(["key"])
         expect(page.locator("#connection")).to_have_text("Read-only")
         expect(page.get_by_role("button", name=re.compile("Remove|Add"))).to_have_count(0)
+        page.get_by_role("link", name="Live").press("Enter")
+        choose(page, "Open picture", key_png=picture_of("key"))
+        expect(names(page)).to_have_text(["key"])

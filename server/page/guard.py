@@ -37,8 +37,8 @@ def guard(access: Access) -> Middleware:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
-            # A site that points its own name at this address has no token to send.
-            if access.is_open and not _is_ours(request.host, names):
+            # A site that points its own name at this address has no token or certificate.
+            if access.is_open and not (request.secure or _is_ours(request.host, names)):
                 raise Forbidden("the page is not served under that name; open it by its address")
             if request.path.startswith("/api/") and _is_foreign(request):
                 raise Forbidden("only the server's own page may make this call")

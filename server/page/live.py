@@ -1,6 +1,6 @@
 """The page's WebSocket: frames in and results out, or another client's frames and results out.
 
-The first message is JSON: {"token", and one of "track": bool, "template": name, "watch": number}.
+The first message is JSON, with one of "track": bool, "template": name, or "watch": number.
 Each frame is a binary message. Each result is JSON; a failure that ends the stream is {"fatal"}.
 """
 
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp import WSCloseCode, WSMsgType, hdrs, web
 
 from shapestream.common.errors import BadInput, NotFound
 from shapestream.common.forms import census_fields, result_fields
@@ -29,8 +29,9 @@ from shapestream.server.page.guard import status_of
 from shapestream.server.watching import Broadcast, broadcasts_of
 
 SOCKETS = web.AppKey("sockets", set[web.WebSocketResponse])
+_PROTOCOL = "shapestream"
 _OPENING_SECONDS = 10
-_OPENING_TYPES = {"token": str, "track": bool, "template": str, "watch": int}
+_OPENING_TYPES = {"track": bool, "template": str, "watch": int}
 
 Answerer = Callable[[bytes], Iterator[Result | Census]]
 """Does a frame's work as what it returns is iterated."""
@@ -38,13 +39,14 @@ Answerer = Callable[[bytes], Iterator[Result | Census]]
 
 async def stream(request: web.Request) -> web.WebSocketResponse:
     backend, sockets = request.app[BACKEND], request.app[SOCKETS]
-    socket = web.WebSocketResponse(max_msg_size=MAX_INPUT_BYTES, compress=False, heartbeat=60)
+    backend.access.check(f"Bearer {_token(request)}")
+    socket = web.WebSocketResponse(
+        protocols=[_PROTOCOL], max_msg_size=MAX_INPUT_BYTES, compress=False, heartbeat=60
+    )
     await socket.prepare(request)
     sockets.add(socket)
     try:
         opening = await _opening(socket)
-        # A browser cannot give a WebSocket a header, and a token in its address would be logged.
-        backend.access.check(f"Bearer {opening.get('token', '')}")
         if "watch" in opening:
             await _watch(socket, broadcasts_of(backend.service).find(opening["watch"]))
         else:
@@ -62,6 +64,14 @@ async def stream(request: web.Request) -> web.WebSocketResponse:
 
 async def close_all(app: web.Application) -> None:
     await asyncio.gather(*(each.close(code=WSCloseCode.GOING_AWAY) for each in app[SOCKETS]))
+
+
+def _token(request: web.Request) -> str:
+    """A browser can set only one header of a WebSocket, so it comes in hex, as a subprotocol."""
+    offered = request.headers.get(hdrs.SEC_WEBSOCKET_PROTOCOL, "").partition("token.")[2]
+    with suppress(ValueError):
+        return bytes.fromhex(offered).decode()
+    return ""
 
 
 async def _opening(socket: web.WebSocketResponse) -> dict[str, Any]:

@@ -50,7 +50,8 @@ function inPageTerms(error) {
 export function openSocket(options) {
   const address = new URL("api/stream", location.href);
   address.protocol = address.protocol.replace("http", "ws");
-  const socket = new WebSocket(address);
-  socket.addEventListener("open", () => socket.send(JSON.stringify({ token: token(), ...options })));
+  const hex = [...token()].map((letter) => letter.charCodeAt(0).toString(16)).join("");
+  const socket = new WebSocket(address, ["shapestream", `token.${hex}`]);
+  socket.addEventListener("open", () => socket.send(JSON.stringify(options)));
   return socket;
 }

@@ -46,7 +46,7 @@ export class Feed {
     if (this.#closed) return;
     const socket = (this.#socket = openSocket(this.options));
     socket.addEventListener("open", () => {
-      this.listener.restarted();
+      if (this.#answered) this.listener.restarted();
       this.#send();
     });
     socket.onmessage = ({ data }) => this.#closed || this.#receive(JSON.parse(data));
@@ -77,7 +77,6 @@ export class Feed {
 
   #receive(result) {
     if (result.fatal) {
-      if (result.status === 401) return; // the user is being asked for a token
       this.close();
       return this.listener.failed(new Failure(result.fatal, result.status));
     }

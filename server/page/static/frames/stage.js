@@ -137,7 +137,11 @@ export class Stage {
 
   #listener = {
     dropped: (count = 1) => this.#meter.drop(count),
-    restarted: () => this.overlay.reset(),
+    // Tracks begin anew, so the totals must too, or what is in view would count twice.
+    restarted: () => {
+      this.overlay.reset();
+      this.view.reset();
+    },
     failed: (failure) => {
       this.stop();
       this.#say(sentence(failure.message));
