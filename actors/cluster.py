@@ -6,15 +6,25 @@ run code, and its API server contacts cloud metadata addresses even with the das
 
 import logging
 import os
+import re
 import secrets
 import signal
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from shapestream.common.errors import BadInput, ShapestreamError, Unavailable
 
 _OBJECT_STORE_BYTES = 2**30  # a ceiling: pages are taken only as they are used
 _INLINE_BYTES = 2**20  # below this, going through the object store costs more than it saves
+_KILL_AT_END_OF_INPUT = """
+import contextlib, os, sys
+sys.stdin.read()
+for pid in sys.argv[1:]:
+    with contextlib.suppress(OSError):
+        os.kill(int(pid), 9)
+"""
 
 
 @contextmanager
@@ -61,11 +71,36 @@ def _private(workers: int) -> Iterator[None]:
             object_store_memory=_OBJECT_STORE_BYTES,
             logging_level=logging.ERROR,
             log_to_driver=False,
-            _system_config={"max_direct_call_object_size": _INLINE_BYTES},
+            _system_config={
+                "max_direct_call_object_size": _INLINE_BYTES,
+                "worker_niceness": 0,  # by default, any other program would come before a frame
+            },
         )
-        yield
+        with _agents_tied():
+            yield
     finally:
         ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def _agents_tied() -> Iterator[None]:
+    """If this process is killed, end Ray's agents, which would try for a minute to report it."""
+    import psutil
+
+    agents = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if re.search(
+                r"ray::\w+Agent|ray/dashboard/agent|runtime_env/agent",
+                " ".join(child.cmdline()[:3]),
+            ):
+                agents.append(str(child.pid))
+    command = [sys.executable, "-I", "-S", "-c", _KILL_AT_END_OF_INPUT, *agents]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
 
 
 @contextmanager

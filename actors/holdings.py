@@ -1,14 +1,16 @@
 """How a shard actor comes by its segments: it maps their files if it can, or else is sent them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from shapestream.common.arrays import Array
+from shapestream.common.errors import Unavailable
 from shapestream.engine.catalog.cache import Stored
-from shapestream.engine.catalog.files import map_arrays
+from shapestream.engine.catalog.files import cut_short, map_arrays
 from shapestream.engine.index.kinds import AnySegment, kind_of
 from shapestream.engine.index.shard import Part, Shard
 
@@ -41,7 +43,7 @@ def pieces(stored: Stored) -> Iterator[Piece]:
 
 class Holdings:
     def __init__(self) -> None:
-        self.shard: Shard | None = None
+        self._held: tuple[Shard, list[AnySegment]] = Shard(), []
         self._segments: dict[str, AnySegment] = {}
         self._arriving: dict[str, dict[str, Array]] = {}
         self._rows_due: dict[tuple[str, str], int] = {}
@@ -57,8 +59,16 @@ class Holdings:
         parts = [Part.whole(segments[each.name]) for each in holdings]
         for part, each in zip(parts, holdings, strict=True):
             part.alive[each.removed] = False
-        self._segments, self.shard = segments, Shard(parts)
+        self._segments, self._held = segments, (Shard(parts), list(segments.values()))
         return []
+
+    @contextmanager
+    def reading(self) -> Iterator[Shard]:
+        """Before a query, a file that has shrunk would crash it. After, it may have read zeros."""
+        shard, segments = self._held
+        _check_whole(segments)
+        yield shard
+        _check_whole(segments)
 
     def receive(self, piece: Piece) -> None:
         arrays, rows = self._arriving.setdefault(piece.name, {}), piece.rows
@@ -80,3 +90,8 @@ class Holdings:
         ):
             return None  # this actor was restarted halfway
         return kind_of(arrays).from_arrays(arrays) if arrays else None
+
+
+def _check_whole(segments: Sequence[AnySegment]) -> None:
+    if any(cut_short(segment.numbers) for segment in segments):
+        raise Unavailable("an index file was cut short")

@@ -1,49 +1,134 @@
 """The actors of one server, as the service sees them."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-import numpy as np
-
-from shapestream.actors.calls import gather, pack, start, streamed
-from shapestream.actors.holdings import Holding, pieces
-from shapestream.actors.roles import ActorStages, Aggregator, Fitter, IndexShard
+from shapestream.actors.aggregator import Aggregator
+from shapestream.actors.calls import pack, streamed, value
+from shapestream.actors.placement import Placement
+from shapestream.actors.roles import BulkFitter, Fitter, IndexShard
+from shapestream.actors.shards import Replicas, ask_each
 from shapestream.actors.sizes import Sizes
-from shapestream.common.errors import Unavailable
+from shapestream.actors.teams import Member, Team
+from shapestream.actors.watch import Watch
+from shapestream.common.errors import BadInput
 from shapestream.common.inputs import Frame
+from shapestream.common.operations import ActorHealth
 from shapestream.engine.catalog.cache import Stored
+from shapestream.engine.index.shard import Shard
 from shapestream.engine.stream import Stream
 from shapestream.engine.workers import Step
 
+P = ParamSpec("P")
+T = TypeVar("T")
+# Fitting that is not for a frame builds up a debt, which is paid off at a quarter of a core.
+_REPAYMENT = 0.25
+_SMALL_DEBT, _LASTING_DEBT, _MOST_DEBT = 0.25, 1.0, 1.25  # seconds
 
-class ActorPool(ActorStages):
-    """Ray restarts an actor that dies. Calls to it wait for that, and are repeated once."""
 
-    def __init__(self, sizes: Sizes) -> None:
-        fitters, shards = start(Fitter, sizes.fitters), start(IndexShard, sizes.shards)
-        super().__init__(fitters, shards)
-        self.shard_count = sizes.shards
-        self._aggregators = start(Aggregator, sizes.aggregators, fitters, shards)
-        self._turns = itertools.cycle(self._aggregators)
-        gather([actor.is_ready.remote() for actor in (*fitters, *shards, *self._aggregators)])
+class ActorPool:
+    """`timed` is told how many seconds each stage of each frame took."""
+
+    def __init__(self, sizes: Sizes, timed: Callable[[str, float], None]) -> None:
+        self.sizes, self.shard_count, self._timed = sizes, sizes.shards, timed
+        self._placement, self._watch = Placement(), Watch()
+        self._growing = threading.RLock()
+        self._crews: dict[str, tuple[Team, Callable[[int], list[Any]]]] = {}
+        self._fitter_count, self._repaid_at = sizes.fitters, 0.0
+
+        start = self._placement.start
+        self.shards = [
+            Replicas(start(IndexShard, sizes.replicas, apart=True)) for _ in range(sizes.shards)
+        ]
+        handles = [replicas.actors for replicas in self.shards]
+        self._aggregators = Team(start(Aggregator, sizes.aggregators, handles))
+        self._fitters = self.crew("fitter", Fitter)
+        for team in (*self.shards, self._aggregators, self._fitters):
+            team.assemble()
+        self._watch.keep("aggregator", self._aggregators, self._introduce_fitters)
+        for shard, replicas in enumerate(self.shards):
+            self._watch.keep(f"shard {shard}", replicas, partial(_refill, replicas))
+
+    def crew(self, name: str, role: type, *arguments: object) -> Team:
+        """The fitting actors of one kind. They are started on first need."""
+        with self._growing:
+            if name not in self._crews:
+                self._crews[name] = Team(), lambda n: self._placement.start(role, n, *arguments)
+                self.scale(self._fitter_count)
+            return self._crews[name][0]
+
+    def scale(self, fitters: int) -> None:
+        """Have this many fitting actors of each kind. The new ones join in once they are up."""
+        with self._growing:
+            if Sizes.asked(fitters=fitters).fitters < self._fitter_count:
+                raise BadInput(f"there are {self._fitter_count} fitters; fewer takes a restart")
+            self._fitter_count = fitters
+            for name, (team, start) in self._crews.items():
+                team.add(start(fitters - len(team.members)))
+                self._watch.keep(name, team)
+
+    def health(self) -> list[ActorHealth]:
+        behind = {m for shard in self.shards for m in shard.members if m not in shard.current}
+        return self._watch.health(lambda member: member.up and member not in behind)
+
+    def close(self) -> None:
+        self._watch.close()
+
+    def fit(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Once there is much of it, as in a bulk enrollment, it gives way to frames."""
+        began, team = time.monotonic(), self._fitters
+        debt = (self._repaid_at - began) * _REPAYMENT
+        if debt > (_SMALL_DEBT if "bulk fitter" in self._crews else _LASTING_DEBT):
+            bulk = self.crew("bulk fitter", BulkFitter)
+            team = bulk if bulk.available() else team
+        try:
+            return team.call("run", pack(task, args, kwargs))
+        finally:
+            now = time.monotonic()
+            owed = min(now - began, _SMALL_DEBT) / _REPAYMENT  # one long task is no bulk
+            self._repaid_at = min(max(self._repaid_at, now) + owed, now + _MOST_DEBT / _REPAYMENT)
+
+    def ask(
+        self, query: Callable[Concatenate[Shard, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> list[T]:
+        call, versions = pack(query, args, kwargs), self._versions()
+        return ask_each(self.shards, lambda shard, actor: actor.ask.remote(versions[shard], call))
 
     def hold(self, shard: int, share: Sequence[Stored]) -> None:
-        actor = self.shards[shard]
-        call = pack([Holding(s.name, s.path, np.flatnonzero(~s.alive)) for s in share])
-        (missing,) = gather([actor.hold.remote(call)])
-        if missing:  # it is on another machine, or the files could not be saved
-            for stored in share:
-                for piece in pieces(stored) if stored.name in missing else ():
-                    gather([actor.receive.remote(pack(piece))])
-            if gather([actor.hold.remote(call)])[0]:
-                raise Unavailable("an index shard was restarted while it was being filled")
+        self.shards[shard].hold(share)
 
     def advance(self, stream: Stream, frame: Frame, provisional: bool) -> Iterator[Step]:
-        aggregator, call = next(self._turns), pack(stream, frame)
-        if not provisional:
-            yield from gather([aggregator.answer.remote(call)])
-            return
-        for step in streamed(aggregator.answer_progressively.remote(call)):
+        began, call = time.perf_counter(), pack(stream, frame, self._versions())
+
+        def answers(actor: Any) -> Iterator[Step]:
+            replies = (
+                streamed(actor.answer_progressively.remote(call))
+                if provisional
+                else [value(actor.answer.remote(call))]
+            )
+            for step, seconds in replies:
+                if step.stream is not None:
+                    seconds["transport"] = time.perf_counter() - began - sum(seconds.values())
+                    break
+                yield step
             yield step
-            if step.stream is not None:
-                return
+            for stage, taken in seconds.items():
+                self._timed(stage, taken)
+
+        return self._aggregators.run(answers)
+
+    def _versions(self) -> list[int]:
+        return [replicas.version for replicas in self.shards]
+
+    def _introduce_fitters(self, aggregator: Member, known: int) -> None:
+        if known < len(self._fitters.members):
+            value(aggregator.actor.meet.remote(pack(self._fitters.actors)))
+
+
+def _refill(replicas: Replicas, member: Member, version: int) -> None:
+    if replicas.version and (version < replicas.version or member not in replicas.current):
+        replicas.current.discard(member)
+        replicas.fill(member)

@@ -1,77 +1,84 @@
-"""The actors of recognition, and the stages through which aggregators reach the others."""
+"""The actors that fit and that hold the index, and what all actors share."""
 
+import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import cv2
+import ray
 
-from shapestream.actors.calls import Team, gather, pack, unpack
+from shapestream.actors.calls import pack, unpack
 from shapestream.actors.holdings import Holdings
 from shapestream.common.errors import Unavailable
-from shapestream.engine.index.shard import Shard
 from shapestream.engine.warmup import warm_up
-from shapestream.engine.workers import advance
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _TEMPLATES_HELD = 128  # about 1 MB each; the oldest makes way, and comes back if it is asked for
-
-
-class ActorStages:
-    """Runs tasks on fitting actors, and queries on shard actors."""
-
-    def __init__(self, fitters: Sequence[Any], shards: Sequence[Any]) -> None:
-        self.fitters, self.shards = fitters, shards
-        self._team = Team(fitters)
-
-    def fit(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with self._team.idlest() as fitter:
-            return gather([fitter.run.remote(pack(task, args, kwargs))])[0]
-
-    def ask(
-        self, query: Callable[Concatenate[Shard, P], T], /, *args: P.args, **kwargs: P.kwargs
-    ) -> list[T]:
-        call = pack(query, args, kwargs)
-        return gather([shard.ask.remote(call) for shard in self.shards])
+_BULK_NICENESS = 15
 
 
 class Role:
     def __init__(self) -> None:
         cv2.setNumThreads(1)
-        warm_up()
+        self._version = 0
+        self._whereabouts = ray.get_runtime_context().get_node_id(), os.getpid()
 
-    def is_ready(self) -> bytes:
-        return pack(True)
+    @ray.method(concurrency_group="watch")  # answered however busy the actor is
+    def version(self) -> bytes:
+        """That of the state that it was last given, 0 after a start; then its node and pid."""
+        return pack((self._version, *self._whereabouts))
 
 
 class Fitter(Role):
     """Decodes frames, traces outlines, fits patches and reads files. Holds no state."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        warm_up()
 
     def run(self, call: bytes) -> bytes:
         task, args, kwargs = unpack(call)
         return pack(task(*args, **kwargs))
 
 
+class BulkFitter(Fitter):
+    """A fitter that gives way to all others."""
+
+    def run(self, call: bytes) -> bytes:
+        if hasattr(os, "setpriority"):  # on Linux, each thread has its own
+            niceness = max(os.getpriority(os.PRIO_PROCESS, 0), _BULK_NICENESS)
+            os.setpriority(os.PRIO_PROCESS, 0, niceness)
+        return super().run(call)
+
+
 class IndexShard(Role):
-    """Holds a share of the catalog. After a restart it refuses to answer until it is refilled."""
+    """One replica of a share of the catalog. It never answers from an outdated share."""
 
     def __init__(self) -> None:
         super().__init__()
+        warm_up()
         self._holdings = Holdings()
         self._templates: dict[str, bytes] = {}
         self._holding = threading.Lock()
 
     def hold(self, call: bytes) -> bytes:
-        return pack(self._holdings.hold(*unpack(call)))
+        version, holdings = unpack(call)
+        with self._holding:
+            if version < self._version:  # a call that was given up on has arrived after all
+                return pack([])
+            if not (missing := self._holdings.hold(holdings)):
+                self._version = version
+            return pack(missing)
 
     def receive(self, call: bytes) -> bytes:
-        self._holdings.receive(*unpack(call))
+        with self._holding:
+            self._holdings.receive(*unpack(call))
         return pack(None)
 
-    def ask(self, call: bytes) -> bytes:
+    def ask(self, version: int, call: bytes) -> bytes:
+        if self._version < max(version, 1):
+            raise Unavailable("an index shard was restarted, and is not yet refilled")
         query, args, kwargs = unpack(call)
-        return pack(query(self._filled(), *args, **kwargs))
+        with self._holdings.reading() as shard:
+            return pack(query(shard, *args, **kwargs))
 
     def hold_template(self, key: str, data: bytes) -> bytes:
         with self._holding:
@@ -82,26 +89,3 @@ class IndexShard(Role):
         if (data := self._templates.get(key)) is None:
             raise Unavailable("an index shard does not yet hold the template")
         return pack(data)
-
-    def _filled(self) -> Shard:
-        if (shard := self._holdings.shard) is None:
-            raise Unavailable("an index shard was restarted, and is not yet refilled")
-        return shard
-
-
-class Aggregator(Role):
-    """Accumulates a frame's votes across shards. A stream's state comes and goes with the call."""
-
-    def __init__(self, call: bytes) -> None:
-        super().__init__()
-        self._stages = ActorStages(*unpack(call))
-
-    def answer(self, call: bytes) -> bytes:
-        stream, frame = unpack(call)
-        (step,) = advance(stream, frame, False, self._stages)
-        return pack(step)
-
-    def answer_progressively(self, call: bytes) -> Iterator[bytes]:
-        stream, frame = unpack(call)
-        for step in advance(stream, frame, True, self._stages):
-            yield pack(step)

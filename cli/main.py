@@ -27,6 +27,10 @@ _COMMANDS = {
     "populations": ("populations:populations", "Store pictures' populations, and search by them."),
     "fit": ("polynomials:fit", "Fit an implicit polynomial to a curve or a surface."),
     "compare": ("polynomials:compare", "Measure how far two curves or surfaces differ."),
+    "status": ("operations:status", "Say how a server and its actors are doing."),
+    "scale": ("operations:scale", "Add fitting actors to a running server."),
+    "backup": ("operations:backup", "Copy the catalog to one file, even while serving."),
+    "restore": ("operations:restore", "Make the catalog equal to a backup, even while serving."),
     "board": ("calibrate:board", "Make a calibration board to print."),
     "calibrate": ("calibrate:calibrate", "Measure a plane from a photo of the board."),
 }

@@ -1,21 +1,48 @@
 """Options that several commands share."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cyclopts import Parameter
 
+from shapestream.common.addresses import DEFAULT_ADDRESS
 from shapestream.common.errors import BadInput
 
 if TYPE_CHECKING:
+    from shapestream.client import Client
     from shapestream.common.plane import Plane
     from shapestream.common.recognizer import Recognizer
 
 
+@Parameter(name="*", group="Which server")
+@dataclass(frozen=True, kw_only=True)
+class Server:
+    server: str | None = None
+    """HOST:PORT of a running server. Default: 127.0.0.1:7150."""
+    token_file: Path | None = None
+    """A file that holds the server's token. Default: the variable SHAPESTREAM_TOKEN."""
+    tls_ca: Path | None = None
+    """Use TLS, and trust this PEM certificate. Default: public ones, beyond loopback."""
+    plaintext: bool = False
+    """Send the token without TLS, even to another machine."""
+
+    def connect(self) -> "Client":
+        from shapestream.client import Client
+
+        if self.tls_ca and self.plaintext:
+            raise BadInput("give --tls-ca or --plaintext, not both")
+        token = os.environ.get("SHAPESTREAM_TOKEN", "")
+        if self.token_file:
+            token = self.token_file.read_text("utf-8-sig", "replace")
+        tls = False if self.plaintext else self.tls_ca
+        return Client(self.server or DEFAULT_ADDRESS, token=token.strip() or None, tls=tls)
+
+
 @Parameter(name="*", group="Which catalog")
 @dataclass(frozen=True, kw_only=True)
-class Catalog:
+class Catalog(Server):
     server: str | None = None
     """HOST:PORT of a running server. Without it, the command works in process."""
     data: Path | None = None
@@ -28,9 +55,7 @@ class Catalog:
             return Local(self.data)
         if self.data is not None:
             raise BadInput("give --server or --data, not both: a server has its own data folder")
-        from shapestream.client import Client
-
-        return Client(self.server)
+        return self.connect()
 
 
 @Parameter(name="*", group="Millimeters")
@@ -51,4 +76,4 @@ class Scale:
         return Plane.from_scale(self.mm_per_pixel)
 
 
-OWN_CATALOG, NO_SCALE = Catalog(), Scale()
+DEFAULT_SERVER, OWN_CATALOG, NO_SCALE = Server(), Catalog(), Scale()

@@ -1,83 +1,111 @@
 """An asyncio connection, and the three ways in which calls use it."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable
+from contextlib import aclosing
 from typing import Any, TypeVar
 
 import grpc
 
-from shapestream.client.connection import channel_settings, translated_errors
+from shapestream.client.connection import Attempts, Connection
+from shapestream.client.resuming import Ledger
 from shapestream.common.frames import Feed, FrameLike, Outgoing
 
 T = TypeVar("T")
 
 
 class AsyncChannel:
-    def __init__(self, address: str, timeout: float | None) -> None:
-        self.address, self.timeout = address, timeout
-        self.grpc = grpc.aio.insecure_channel(*channel_settings(address))
+    """Every call is safe to repeat, and is repeated if the connection breaks."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self.grpc = connection, connection.open(grpc.aio)
 
     async def call(self, method: Any, request: object) -> Any:
-        with translated_errors(self.address):
-            return await method(request, timeout=self.timeout)
+        attempts = Attempts(self._connection)
+        while True:
+            try:
+                return attempts.got(await method(request, **attempts.begin()))
+            except grpc.RpcError as error:
+                await asyncio.sleep(attempts.pause_after(error))
 
-    async def upload(self, method: Any, requests: Iterable[object]) -> AsyncGenerator[Any, None]:
+    async def upload(
+        self, method: Any, requests: Callable[[], Iterable[object]]
+    ) -> AsyncGenerator[Any, None]:
         """The replies to a stream of requests that are all at hand."""
-        call = method(requests, timeout=self.timeout)
-        try:
-            with translated_errors(self.address):
+        attempts = Attempts(self._connection)
+        while True:
+            call = method(requests(), **attempts.begin())
+            try:
                 async for reply in call:
-                    yield reply
-        finally:
-            call.cancel()
+                    yield attempts.got(reply)
+                return
+            except grpc.RpcError as error:
+                await asyncio.sleep(attempts.pause_after(error))
+            finally:
+                call.cancel()
 
     async def exchange(
         self,
         method: Any,
         requests: AsyncGenerator[tuple[T, object], None],
         window: int,
-        opening: Sequence[object] = (),
-        is_last: Callable[[T, Any], bool] = lambda *_: True,
+        ledger: Ledger[T],
     ) -> AsyncGenerator[tuple[T, Any], None]:
         """Each reply beside what it answers. At most `window` requests are taken and unanswered."""
         room = asyncio.Semaphore(window)
-        unanswered: deque[T] = deque()
-        failures: list[Exception] = []
+        attempts, failures = Attempts(self._connection), list[Exception]()
 
-        async def send() -> None:
-            for request in opening:
-                await call.write(request)
-            while await room.acquire():
-                try:
-                    sent, request = await anext(requests)
-                except StopAsyncIteration:
-                    break
-                except Exception as error:
-                    failures.append(error)
-                    break
-                unanswered.append(sent)
-                await call.write(request)
-            await call.done_writing()
+        async def feed() -> None:
+            try:
+                while await room.acquire() and (pair := await anext(requests, None)):
+                    ledger.add(*pair)
+            except Exception as error:
+                failures.append(error)
+            ledger.close()
 
-        call = method(timeout=self.timeout)
-        sending = asyncio.create_task(send())
-        try:
-            with translated_errors(self.address):
+        async def converse() -> AsyncGenerator[tuple[T, Any], None]:
+            outbox: asyncio.Queue[object] = asyncio.Queue()
+            ledger.connect(outbox.put_nowait)
+            call = method(**attempts.begin())
+            sending = asyncio.create_task(_send(call, outbox))
+            try:
                 async for reply in call:
-                    if failures and not unanswered:
-                        break  # the server is closing a frame that the failure left open
-                    sent = unanswered[0]
-                    if is_last(sent, reply):
-                        unanswered.popleft()
+                    if failures and ledger.settled:
+                        return  # the server is closing a frame that the failure left open
+                    before, sent = ledger.answered, ledger.take(attempts.got(reply))
+                    if ledger.answered > before:
                         room.release()
-                    yield sent, reply
+                    if sent is not None:
+                        yield sent, reply
+            finally:
+                call.cancel()
+                await _cancel(sending)  # reading reports the same error
+
+        feeding = asyncio.create_task(feed())
+        try:
+            while True:
+                try:
+                    async with aclosing(converse()) as pairs:
+                        async for pair in pairs:
+                            yield pair
+                    break
+                except grpc.RpcError as error:
+                    await asyncio.sleep(attempts.pause_after(error, idle=ledger.settled))
             if failures:
                 raise failures[0]
         finally:
-            call.cancel()
-            sending.cancel()
-            await asyncio.gather(sending, return_exceptions=True)  # reading reports the same error
+            await _cancel(feeding)
+
+
+async def _send(call: Any, outbox: asyncio.Queue[object]) -> None:
+    while (request := await outbox.get()) is not None:
+        await call.write(request)
+    await call.done_writing()
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
 
 
 async def pulled(items: Iterable[T]) -> AsyncGenerator[T, None]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from shapestream.client.async_channel import AsyncChannel, prepared
 from shapestream.client.connection import detect_request
+from shapestream.client.resuming import CensusLedger
 from shapestream.common.catalog import Status
 from shapestream.common.detector import Names, Watcher, completed, detect_options, usable
 from shapestream.common.frames import Feed, FrameLike
@@ -87,8 +88,10 @@ class AsyncTemplates:
     ) -> AsyncGenerator[tuple[F, Census], None]:
         feed = Feed(frames, False, plane)
         requests = ((sent, detect_request(sent)) async for sent in prepared(feed, frames))
-        opening = [wire.encode_detect_options(detect_options(templates, plane, labelled))]
-        replies = self._channel.exchange(self._stub.Detect, requests, feed.window, opening)
+        ledger = CensusLedger(
+            wire.encode_detect_options(detect_options(templates, plane, labelled))
+        )
+        replies = self._channel.exchange(self._stub.Detect, requests, feed.window, ledger)
         async with aclosing(replies):
             async for sent, reply in replies:
                 yield sent.given, completed(sent, wire.decode_census(reply))
@@ -102,7 +105,7 @@ class AsyncTemplates:
         return [wire.decode_template(entry) for entry in reply.entries]
 
     async def _finish(self, course: Course, progress: Watcher | None) -> TemplateEntry:
-        replies = self._channel.upload(self._stub.Learn, wire.encode_course(course))
+        replies = self._channel.upload(self._stub.Learn, lambda: wire.encode_course(course))
         async with aclosing(replies):
             async for reply in replies:
                 step = wire.decode_step(reply)

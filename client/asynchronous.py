@@ -9,19 +9,21 @@ from shapestream.client import connection
 from shapestream.client.async_channel import AsyncChannel, prepared, pulled
 from shapestream.client.async_templates import AsyncPopulations, AsyncTemplates
 from shapestream.client.async_toolkit import AsyncToolkit
+from shapestream.client.resuming import Ledger, ResultLedger
 from shapestream.common.addresses import DEFAULT_ADDRESS
 from shapestream.common.catalog import Description, Enrollment, EnrollOptions, Entry
 from shapestream.common.frames import Feed, FrameLike, Outgoing
 from shapestream.common.inputs import ReadOptions
+from shapestream.common.operations import ServerStatus
 from shapestream.common.plane import Plane
 from shapestream.common.recognizer import enrolled_ids, usable, whole_frame
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
 from shapestream.common.solids import Solid
 from shapestream.common.uploads import Enrollable, batches
+from shapestream.protos import operations_pb2, operations_pb2_grpc, wire
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
-from shapestream.protos import wire
 
 F = TypeVar("F", bound=FrameLike)
 
@@ -29,11 +31,20 @@ F = TypeVar("F", bound=FrameLike)
 class AsyncClient(AsyncToolkit):
     """Make it inside the event loop that will use it. Files and sources are read in threads."""
 
-    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout: float | None = None) -> None:
-        self._channel = AsyncChannel(address, timeout)
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        timeout: float | None = None,
+        token: str | None = None,
+        tls: connection.Tls = None,
+        patience: float = connection.PATIENCE_SECONDS,
+    ) -> None:
+        self._channel = AsyncChannel(connection.Connection(address, timeout, token, tls, patience))
         super().__init__(self._channel)
         self._exchange = self._channel.exchange
         self._stub = rpc.ShapestreamStub(self._channel.grpc)
+        self._operations = operations_pb2_grpc.OperationsStub(self._channel.grpc)
         self.templates = AsyncTemplates(self._channel)
         self.populations = AsyncPopulations(self._channel)
 
@@ -49,7 +60,9 @@ class AsyncClient(AsyncToolkit):
         suffixes, chosen = (await self.describe()).suffixes, options or EnrollOptions()
         ready = batches(things, lambda: suffixes)
         requests = pulled((b, wire.encode_enroll_request(b.items, chosen)) for b in ready)
-        replies = self._exchange(self._stub.Enroll, requests, connection.BATCHES_IN_FLIGHT)
+        replies = self._exchange(
+            self._stub.Enroll, requests, connection.BATCHES_IN_FLIGHT, Ledger()
+        )
         async with aclosing(replies):
             async for batch, reply in replies:
                 for enrollment in batch.refusals + connection.enrollments_in(reply):
@@ -88,10 +101,8 @@ class AsyncClient(AsyncToolkit):
             for sent in feed.ending():
                 yield sent, connection.frame_request(sent)
 
-        opening = [connection.options_request(feed, provisional)]
-        replies = self._exchange(
-            self._stub.Recognize, requests(), feed.window, opening, Outgoing.ends_with
-        )
+        ledger = ResultLedger(connection.options_request(feed, provisional), feed.options.track)
+        replies = self._exchange(self._stub.Recognize, requests(), feed.window, ledger)
         async with aclosing(replies):
             async for sent, reply in replies:
                 result = feed.complete(sent, wire.decode_result(reply))
@@ -119,6 +130,17 @@ class AsyncClient(AsyncToolkit):
 
     async def describe(self) -> Description:
         return wire.decode_description(await self._call(self._stub.Describe, pb.DescribeRequest()))
+
+    async def status(self) -> ServerStatus:
+        """How the server and its actors are doing."""
+        request = operations_pb2.GetStatusRequest()
+        return wire.decode_server_status(await self._call(self._operations.GetStatus, request))
+
+    async def scale(self, fitters: int) -> None:
+        """Add fitting actors, up to this many of each kind."""
+        await self._call(
+            self._operations.Scale, operations_pb2.ScaleRequest(fitters=max(fitters, 0))
+        )
 
     async def close(self) -> None:
         await self._channel.grpc.close(None)

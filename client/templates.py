@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from shapestream.client.channel import Channel
 from shapestream.client.connection import detect_request
+from shapestream.client.resuming import CensusLedger
 from shapestream.common.catalog import Status
 from shapestream.common.detector import Templates
 from shapestream.common.frames import FrameLike, Outgoing
@@ -22,7 +23,8 @@ class RemoteTemplates(Templates):
 
     def study(self, course: Course) -> Iterator[Progress | TemplateEntry]:
         return map(
-            wire.decode_step, self._channel.upload(self._stub.Learn, wire.encode_course(course))
+            wire.decode_step,
+            self._channel.upload(self._stub.Learn, lambda: wire.encode_course(course)),
         )
 
     def remove(self, *names: str) -> Sequence[str]:
@@ -37,8 +39,8 @@ class RemoteTemplates(Templates):
         self, options: DetectOptions, outgoing: Iterator[Outgoing], window: int
     ) -> Iterator[tuple[Outgoing, Census]]:
         requests = ((sent, detect_request(sent)) for sent in outgoing)
-        opening = [wire.encode_detect_options(options)]
-        replies = self._channel.exchange(self._stub.Detect, requests, window, opening)
+        ledger = CensusLedger(wire.encode_detect_options(options))
+        replies = self._channel.exchange(self._stub.Detect, requests, window, ledger)
         return ((sent, wire.decode_census(reply)) for sent, reply in replies)
 
 

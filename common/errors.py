@@ -28,6 +28,18 @@ class DeadlineExceeded(ShapestreamError, TimeoutError):
     """A call took longer than it was allowed."""
 
 
+class Overloaded(ShapestreamError):
+    """The server is at a stated limit. Trying again later may work."""
+
+
+class Unauthenticated(ShapestreamError, PermissionError):
+    """The caller gave no token, or one that the server does not know."""
+
+
+class Forbidden(ShapestreamError, PermissionError):
+    """The caller's token does not allow the call."""
+
+
 @contextmanager
 def naming(name: str) -> Iterator[None]:
     """Have any BadInput say which file it is about."""

@@ -7,6 +7,12 @@ MAX_INPUT_BYTES = 240 * 2**20  # leaves room in a message for the rest of a batc
 MAX_PAGE = 1000
 FRAMES_IN_FLIGHT = 4
 """How many of a stream's frames may be worked on, or wait to be read, at once."""
+MAX_STREAMS = 256
+"""How many streams and other calls a server has open at once, unless it is told otherwise."""
+MAX_WAITING_BYTES = 2 * 2**30
+"""Of all streams' unanswered frames."""
+RECOVERY_SECONDS = 30.0
+"""How long a frame waits for an actor that is being restarted."""
 
 
 def check_size(size: int) -> None:

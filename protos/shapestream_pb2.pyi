@@ -269,8 +269,11 @@ class Frame(_message.Message):
     ENCODED_FIELD_NUMBER: _builtins.int
     PIXELS_FIELD_NUMBER: _builtins.int
     CONTOURS_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
     encoded: _builtins.bytes
     """A picture file: PNG, JPEG, TIFF, WebP, BMP, GIF or PNM."""
+    dropped: _builtins.int
+    """How many frames a live source has skipped so far. It only feeds the server's metrics."""
     @_builtins.property
     def pixels(self) -> Global___Pixels:
         """Costs more to send than `encoded`."""
@@ -285,10 +288,11 @@ class Frame(_message.Message):
         encoded: _builtins.bytes = ...,
         pixels: Global___Pixels | None = ...,
         contours: Global___ContourBatch | None = ...,
+        dropped: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contours", b"contours", "encoded", b"encoded", "kind", b"kind", "pixels", b"pixels"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contours", b"contours", "encoded", b"encoded", "kind", b"kind", "pixels", b"pixels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contours", b"contours", "dropped", b"dropped", "encoded", b"encoded", "kind", b"kind", "pixels", b"pixels"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["encoded", "pixels", "contours"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015

@@ -6,8 +6,11 @@ from shapestream.common.errors import (
     BadInput,
     CatalogError,
     DeadlineExceeded,
+    Forbidden,
     NotFound,
+    Overloaded,
     ShapestreamError,
+    Unauthenticated,
     Unavailable,
 )
 
@@ -17,6 +20,9 @@ ERRORS: dict[StatusCode, type[ShapestreamError]] = {
     StatusCode.FAILED_PRECONDITION: CatalogError,
     StatusCode.UNAVAILABLE: Unavailable,
     StatusCode.DEADLINE_EXCEEDED: DeadlineExceeded,
+    StatusCode.RESOURCE_EXHAUSTED: Overloaded,
+    StatusCode.UNAUTHENTICATED: Unauthenticated,
+    StatusCode.PERMISSION_DENIED: Forbidden,
 }
 
 

@@ -17,6 +17,7 @@ from shapestream.common.catalog import (
 )
 from shapestream.common.errors import BadInput
 from shapestream.common.inputs import Contour, ContourBatch, Frame, ReadOptions, RecognizeOptions
+from shapestream.common.operations import ActorHealth, ServerStatus
 from shapestream.common.plane import Plane
 from shapestream.common.results import Candidate, Detection, Pose, Result
 from shapestream.common.shapes import Shape
@@ -297,6 +298,12 @@ def encode_description(description: Description) -> pb.Description:
 
 def decode_description(description: pb.Description) -> Description:
     return Description(description.shapes, description.shards, frozenset(description.suffixes))
+
+
+def decode_server_status(status: Any) -> ServerStatus:
+    actors = tuple(ActorHealth(a.role, a.ready, a.restarts, a.node, a.pid) for a in status.actors)
+    counts = status.shapes, status.calls, status.waiting, status.frames
+    return ServerStatus(status.version, status.uptime, *counts, actors)
 
 
 def optional(message: Any, field: str) -> Any:

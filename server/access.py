@@ -5,7 +5,7 @@ import hmac
 from collections.abc import Mapping
 from enum import IntEnum
 
-from shapestream.common.errors import BadInput, ShapestreamError
+from shapestream.common.errors import BadInput, Forbidden, Unauthenticated
 
 
 class Role(IntEnum):
@@ -15,14 +15,6 @@ class Role(IntEnum):
     """Recognize, detect, search and list."""
     WRITE = 2
     """Also enroll, learn and remove."""
-
-
-class Unauthenticated(ShapestreamError, PermissionError):
-    """The caller gave no token, or one that the server does not know."""
-
-
-class Forbidden(ShapestreamError, PermissionError):
-    """The caller's token does not allow the call."""
 
 
 class Access:

@@ -1,26 +1,50 @@
-"""The gRPC server, with health checks and reflection, on an event loop in its own thread."""
+"""The gRPC server, with health checks, reflection and metrics, on an event loop in its thread."""
 
 import asyncio
+import logging
+import socket
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
 
 from shapestream.common.addresses import join_address
-from shapestream.common.errors import Unavailable
-from shapestream.common.limits import MAX_MESSAGE_BYTES
+from shapestream.common.errors import ShapestreamError, Unavailable
+from shapestream.common.limits import MAX_MESSAGE_BYTES, MAX_STREAMS
+from shapestream.common.operations import can_answer
 from shapestream.engine.service.service import Service
-from shapestream.protos import shapestream_pb2 as pb
-from shapestream.protos import shapestream_pb2_grpc as rpc
-from shapestream.protos import templates_pb2, templates_pb2_grpc, toolkit_pb2, toolkit_pb2_grpc
+from shapestream.protos import (
+    operations_pb2,
+    operations_pb2_grpc,
+    shapestream_pb2,
+    shapestream_pb2_grpc,
+    templates_pb2,
+    templates_pb2_grpc,
+    toolkit_pb2,
+    toolkit_pb2_grpc,
+)
+from shapestream.server.gate import Gate
+from shapestream.server.metrics import Metrics, StatusCollector, serving_metrics
+from shapestream.server.operations import Actors, OperationServicer
+from shapestream.server.security import Security
 from shapestream.server.servicer import Servicer
+from shapestream.server.streams import Frames
 from shapestream.server.templates import PopulationServicer, TemplateServicer
 from shapestream.server.toolkit import ToolkitServicer
 
-_GRACE_SECONDS = 2
+SERVICES = [
+    service
+    for module in (shapestream_pb2, templates_pb2, toolkit_pb2, operations_pb2)
+    for service in module.DESCRIPTOR.services_by_name.values()
+]
+_log = logging.getLogger("shapestream")
+_DRAIN_SECONDS = 20
+_OTHER_THREADS = 32  # for the calls that are not frames
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or a second server would silently take half of the connections
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -29,52 +53,97 @@ _OPTIONS = [
 ]
 
 
-@contextmanager
-def listening(service: Service, host: str, port: int, frames_at_once: int) -> Iterator[str]:
-    """Serves until the block ends. Gives the address, with the port that was taken for 0."""
-    started: Future[int] = Future()
-    stopping: Future[None] = Future()
+@dataclass(frozen=True)
+class FrontEnd:
+    service: Service
+    actors: Actors
+    frames_at_once: int
+    security: Security = field(default_factory=Security)
+    max_streams: int = MAX_STREAMS
+    metrics: Metrics = field(default_factory=Metrics)
+    metrics_socket: socket.socket | None = None
 
-    async def serve(frame_threads: ThreadPoolExecutor) -> None:
-        server = grpc.aio.server(options=_OPTIONS)
-        checker = await _add_services(server, service, frame_threads)
+    @contextmanager
+    def listening(self, host: str, port: int) -> Iterator[str]:
+        """Serves until the block ends, then drains. Gives the address that it has taken."""
+        started: Future[int] = Future()
+        stopping: Future[None] = Future()
+        with ThreadPoolExecutor(1) as loop:
+            serving = loop.submit(
+                asyncio.run, self._serve(join_address(host, port), started, stopping)
+            )
+            try:
+                wait([started, serving], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
+                if started.done():
+                    yield join_address(host, started.result())
+            finally:
+                stopping.set_result(None)
+                serving.result()
+
+    async def _serve(self, address: str, started: Future[int], stopping: Future[None]) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_OTHER_THREADS))
+        gate = Gate(self.security.access, self.max_streams, self.metrics)
+        frames, checker = Frames(self.frames_at_once, self.metrics), health.aio.HealthServicer()
+        server = grpc.aio.server(options=_OPTIONS, interceptors=[gate])
+        self._add_services(server, gate, frames, checker)
+        tls = self.security.grpc_tls
         try:
-            bound = server.add_insecure_port(join_address(host, port))
+            port = (
+                server.add_secure_port(address, tls) if tls else server.add_insecure_port(address)
+            )
         except RuntimeError as error:
-            raise Unavailable(f"cannot listen on {join_address(host, port)}") from error
-        await server.start()
-        started.set_result(bound)
-        await asyncio.wrap_future(stopping)
-        await checker.enter_graceful_shutdown()
-        await server.stop(_GRACE_SECONDS)
-        await asyncio.to_thread(frame_threads.shutdown, cancel_futures=True)
+            raise Unavailable(f"cannot listen on {address}") from error
+        async with AsyncExitStack() as stack:
+            if self.metrics_socket:
+                await stack.enter_async_context(
+                    serving_metrics(self.metrics, self.metrics_socket, self.security)
+                )
+            stack.callback(frames.scheduler.close)
+            reporting = asyncio.create_task(self._report_health(checker))
+            await server.start()
+            started.set_result(port)
+            await asyncio.wrap_future(stopping)
+            reporting.cancel()
+            await checker.enter_graceful_shutdown()
+            await _drain(server, gate, frames)
 
-    with ThreadPoolExecutor(frames_at_once, "frames") as frames, ThreadPoolExecutor(1) as loop:
-        serving = loop.submit(asyncio.run, serve(frames))
-        try:
-            wait([started, serving], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
-            if started.done():
-                yield join_address(host, started.result())
-        finally:
-            stopping.set_result(None)
-            serving.result()
+    def _add_services(
+        self, server: grpc.aio.Server, gate: Gate, frames: Frames, checker: object
+    ) -> None:
+        service = self.service
+        operations = OperationServicer(service, self.actors, gate, frames)
+        self.metrics.registry.register(StatusCollector(operations.status))
+        operations_pb2_grpc.add_OperationsServicer_to_server(operations, server)
+        shapestream_pb2_grpc.add_ShapestreamServicer_to_server(Servicer(service, frames), server)
+        templates = TemplateServicer(service.templates, frames)
+        templates_pb2_grpc.add_TemplatesServicer_to_server(templates, server)
+        populations = PopulationServicer(service.populations)
+        templates_pb2_grpc.add_PopulationsServicer_to_server(populations, server)
+        toolkit_pb2_grpc.add_ToolkitServicer_to_server(ToolkitServicer(service), server)
+        health_pb2_grpc.add_HealthServicer_to_server(checker, server)
+        names = [*(each.full_name for each in SERVICES), health.SERVICE_NAME]
+        reflection.enable_server_reflection([*names, reflection.SERVICE_NAME], server)
+
+    async def _report_health(self, checker: health.aio.HealthServicer) -> None:
+        reported = None
+        while True:
+            if (serving := can_answer(self.actors.health())) != reported:
+                status = HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING
+                for name in ("", *(each.full_name for each in SERVICES)):
+                    await checker.set(name, status)
+                reported = serving
+            if not serving:  # a frame would mend a damaged index, but a balancer now sends none
+                with suppress(ShapestreamError):
+                    await asyncio.to_thread(self.service.publish)
+            await asyncio.sleep(0.5)
 
 
-async def _add_services(
-    server: grpc.aio.Server, service: Service, frame_threads: ThreadPoolExecutor
-) -> health.aio.HealthServicer:
-    rpc.add_ShapestreamServicer_to_server(Servicer(service, frame_threads), server)
-    templates = TemplateServicer(service.templates, frame_threads)
-    templates_pb2_grpc.add_TemplatesServicer_to_server(templates, server)
-    populations = PopulationServicer(service.populations)
-    templates_pb2_grpc.add_PopulationsServicer_to_server(populations, server)
-    toolkit_pb2_grpc.add_ToolkitServicer_to_server(ToolkitServicer(service), server)
-    checker = health.aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(checker, server)
-    files = pb.DESCRIPTOR, templates_pb2.DESCRIPTOR, toolkit_pb2.DESCRIPTOR
-    names = [each.full_name for file in files for each in file.services_by_name.values()]
-    for name in names:
-        await checker.set(name, health_pb2.HealthCheckResponse.SERVING)
-    names += [health.SERVICE_NAME, reflection.SERVICE_NAME]
-    reflection.enable_server_reflection(names, server)
-    return checker
+async def _drain(server: grpc.aio.Server, gate: Gate, frames: Frames) -> None:
+    """Take no new call, and give those under way time to end."""
+    stopped = asyncio.create_task(server.stop(_DRAIN_SECONDS))
+    frames.drain()
+    if gate.calls:
+        _log.info("draining %d calls, for at most %d s", len(gate.calls), _DRAIN_SECONDS)
+        await asyncio.wait(gate.calls, timeout=_DRAIN_SECONDS)
+    await server.stop(1)  # watchers of its health would keep it waiting
+    await stopped

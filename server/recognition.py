@@ -37,4 +37,4 @@ def job_for(session: Session, frame: pb.Frame, broadcast: Broadcast | None = Non
             results = broadcast.relayed(decoded, results)
     except BadInput as error:
         results = session.refuse(error, frame.contours.more)
-    return Job(map(wire.encode_result, results), alone)
+    return Job(frame, map(wire.encode_result, results), alone)

@@ -1,24 +1,30 @@
 """A whole server: the catalog, Ray, the actors and the front ends, started and stopped in order."""
 
 import socket
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapestream.actors.cluster import cluster
 from shapestream.actors.sizes import THREADS_AN_ACTOR, Sizes
-from shapestream.common.addresses import DEFAULT_ADDRESS, is_loopback, join_address, split_address
+from shapestream.common.addresses import DEFAULT_ADDRESS, join_address, split_address
 from shapestream.common.errors import BadInput, Unavailable
+from shapestream.common.limits import MAX_STREAMS
 from shapestream.engine.service.service import Service
 from shapestream.engine.service.templates import TemplateWorkers
 from shapestream.engine.warmup import warm_up
-from shapestream.server.listener import listening
+from shapestream.server.listener import FrontEnd
+from shapestream.server.metrics import Metrics
 from shapestream.server.page.site import DEFAULT_PAGE, page_socket, serving_page
+from shapestream.server.security import Security
 
 if TYPE_CHECKING:
     from shapestream.actors.pool import ActorPool
+
+_SWITCH_SECONDS = 0.0005  # a frame needs the GIL several times, and would wait 5 ms for each
 
 
 @contextmanager
@@ -26,57 +32,71 @@ def running_server(
     data: Path,
     listen: str = DEFAULT_ADDRESS,
     *,
-    shards: int | None = None,
     ray: str | None = None,
-    insecure: bool = False,
+    security: Security | None = None,
+    max_streams: int = MAX_STREAMS,
     page: str | None = None,
+    metrics: str | None = None,
     on_page: Callable[[str], object] = lambda url: None,
+    on_metrics: Callable[[str], object] = lambda url: None,
+    **counts: int | None,
 ) -> Iterator[str]:
     """Gives the server's address once it is ready. Enter it in the main thread.
 
-    `on_page` is given the page's URL just before. If gRPC takes a free port, so does the page.
+    `counts` are the fields of `Sizes`. `on_page` and `on_metrics` are given their URLs just before.
+    If gRPC takes a free port, so does the page.
     """
-    host, port = split_address(listen)
+    (host, port), security, measures = split_address(listen), security or Security(), Metrics()
     if page is None and (port == 0 or port == split_address(DEFAULT_PAGE)[1]):
         page = "127.0.0.1:0"
-    for exposed in (host, split_address(page)[0]) if page else (host,):
-        if not (is_loopback(exposed) or insecure):
-            raise BadInput(
-                f"{exposed} is not a loopback address, and whoever reaches the server can read and"
-                " change the catalog; pass --insecure to listen there all the same"
-            )
-    sizes = Sizes.for_this_machine(shards)
-    _check_free(host, port)
+    for address in filter(None, (listen, page, metrics)):
+        security.check(split_address(address)[0])
+    sizes = Sizes.asked(**counts)
+    here = sizes.on_this_machine()
+    if max_streams < 1:
+        raise BadInput(f"the limit of streams must be at least 1, not {max_streams}")
+    _socket(listen).close()  # fails before Ray is started, and with the cause, unlike gRPC
 
     @cache
-    def start_workers() -> "ActorPool":
-        from shapestream.actors.pool import ActorPool  # imports Ray, so only inside the cluster
+    def pool() -> "ActorPool":
+        # These import Ray, so only inside the cluster.
+        from shapestream.actors.placement import cores_by_node
+        from shapestream.actors.pool import ActorPool
 
         warm_up()  # here first, so that one process compiles and the actors load its cache
-        return ActorPool(sizes)
+        return ActorPool(sizes.on(*cores_by_node().values()) if ray else here, measures.timed)
 
-    def start_template_workers(load: Callable[[str], bytes]) -> TemplateWorkers:
+    def template_workers(load: Callable[[str], bytes]) -> TemplateWorkers:
         from shapestream.actors.templates import TemplatePool
 
-        return TemplatePool(sizes.fitters, start_workers().shards, load)
+        return TemplatePool(pool(), load)
 
-    service = Service(data, start_workers, start_template_workers)
-    with closing(service), page_socket(page) as listener, cluster(ray, sizes.total):
+    with ExitStack() as stack:
+        enter = stack.enter_context
+        service = enter(closing(Service(data, pool, template_workers)))
+        for_page = enter(page_socket(page))
+        for_metrics = enter(_socket(metrics)) if metrics else None
+        enter(cluster(ray, here.total))
+        enter(closing(pool()))
+        stack.callback(service.index.close)  # a merge that ends now still needs the actors
         service.index.update()
-        frames_at_once = sizes.aggregators * THREADS_AN_ACTOR
-        with (
-            listening(service, host, port, frames_at_once) as address,
-            serving_page(service, listener, frames_at_once) as url,
-        ):
-            on_page(url)
-            yield address
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        at_once = pool().sizes.aggregators * THREADS_AN_ACTOR
+        on_page(enter(serving_page(service, for_page, at_once, security.access, security.http_tls)))
+        front_end = FrontEnd(service, pool(), at_once, security, max_streams, measures, for_metrics)
+        address = enter(front_end.listening(host, port))
+        if for_metrics:
+            where = join_address(*for_metrics.getsockname()[:2])
+            on_metrics(f"http{'s' if security.http_tls else ''}://{where}/metrics")
+        yield address
 
 
-def _check_free(host: str, port: int) -> None:
-    """Fail before Ray is started, and with the cause, which gRPC does not give."""
+def _socket(address: str) -> socket.socket:
+    host, port = split_address(address)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        socket.create_server((host, port), family=family).close()
+        return socket.create_server((host, port), family=family)
     except OSError as error:
         cause = str(error.strerror).partition(" (while")[0]
-        raise Unavailable(f"cannot listen on {join_address(host, port)}: {cause}") from error
+        raise Unavailable(f"cannot listen on {address}: {cause}") from error

@@ -1,9 +1,6 @@
 """The gRPC calls on shapes. They translate and wait; the service does the work, in threads."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from concurrent.futures import Executor
-from typing import cast
 
 from shapestream.common.inputs import RecognizeOptions
 from shapestream.engine.service.enroller import Enroller
@@ -14,28 +11,27 @@ from shapestream.protos import shapestream_pb2_grpc as rpc
 from shapestream.protos import wire
 from shapestream.server.calls import Context, errors_as_status, in_thread
 from shapestream.server.recognition import job_for, recognitions
-from shapestream.server.streams import answer_in_order
+from shapestream.server.streams import Frames
 
 
 class Servicer(rpc.ShapestreamServicer):
     """Frames have threads of their own, taken in turn, so that enrolling cannot starve them."""
 
-    def __init__(self, service: Service, frame_threads: Executor) -> None:
-        self._service, self._frame_threads = service, frame_threads
+    def __init__(self, service: Service, frames: Frames) -> None:
+        self._service, self._frames = service, frames
 
     async def Recognize(  # type: ignore[override]  # it writes, rather than yields
         self, requests: AsyncIterator[pb.RecognizeRequest], context: Context
     ) -> None:
-        await answer_in_order(recognitions(self._service, requests), self._frame_threads, context)
+        await self._frames.answer_in_order(recognitions(self._service, requests), context)
 
     async def RecognizeOne(self, request: pb.RecognizeOneRequest, context: Context) -> pb.Result:
         async with errors_as_status(context):
             if request.frame.HasField("contours"):
                 request.frame.contours.more = False
             options = RecognizeOptions(plane=wire.decode_plane(request))
-            replies = job_for(Session(self._service, options, False), request.frame).replies
-            (reply,) = await asyncio.wrap_future(self._frame_threads.submit(list, replies))
-            return cast(pb.Result, reply)
+            job = job_for(Session(self._service, options, False), request.frame)
+        return await self._frames.answer(job, context)
 
     async def Enroll(
         self, requests: AsyncIterator[pb.EnrollRequest], context: Context
@@ -43,6 +39,7 @@ class Servicer(rpc.ShapestreamServicer):
         enroller = Enroller(self._service)
 
         def enroll(request: pb.EnrollRequest) -> pb.EnrollResponse:
+            self._frames.check_open()
             enrollments = enroller.enroll(*wire.decode_enroll_request(request))
             return pb.EnrollResponse(enrollments=map(wire.encode_enrollment, enrollments))
 

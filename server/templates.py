@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Iterator
-from concurrent.futures import Executor
 from typing import Any
 
 from shapestream.common.errors import BadInput
@@ -16,12 +15,12 @@ from shapestream.protos import templates_pb2 as pb
 from shapestream.protos import templates_pb2_grpc as rpc
 from shapestream.protos.shapestream_pb2 import Frame
 from shapestream.server.calls import Context, errors_as_status, in_thread
-from shapestream.server.streams import Job, answer_in_order
+from shapestream.server.streams import Frames, Job
 
 
 class TemplateServicer(rpc.TemplatesServicer):
-    def __init__(self, templates: TemplateService, frame_threads: Executor) -> None:
-        self._templates, self._frame_threads = templates, frame_threads
+    def __init__(self, templates: TemplateService, frames: Frames) -> None:
+        self._templates, self._frames = templates, frames
         self._learning = asyncio.Lock()  # one at a time leaves cores and threads for the rest
 
     async def Learn(  # type: ignore[override]  # it writes, rather than yields
@@ -41,7 +40,7 @@ class TemplateServicer(rpc.TemplatesServicer):
     async def Detect(  # type: ignore[override]  # it writes, rather than yields
         self, requests: AsyncIterator[pb.DetectRequest], context: Context
     ) -> None:
-        await answer_in_order(self._detections(requests), self._frame_threads, context)
+        await self._frames.answer_in_order(self._detections(requests), context)
 
     async def ListTemplates(
         self, request: pb.ListTemplatesRequest, context: Context
@@ -59,7 +58,8 @@ class TemplateServicer(rpc.TemplatesServicer):
         session = await asyncio.to_thread(DetectSession, self._templates, options)
         numbers = itertools.count()
         async for request in requests:
-            yield Job(_census(session, _field(request, "frame"), next(numbers)), alone=True)
+            frame = _field(request, "frame")
+            yield Job(frame, _census(session, frame, next(numbers)), alone=True)
 
 
 class PopulationServicer(rpc.PopulationsServicer):

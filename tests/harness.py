@@ -2,11 +2,16 @@
 
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import closing, contextmanager
 from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -14,6 +19,7 @@ import psutil
 
 from shapestream.cli.demo.parts import parts
 from shapestream.cli.demo.scene import moved, photograph, placement
+from shapestream.common.shapes import Shape
 
 COMMAND = [sys.executable, "-m", "shapestream.cli"]
 PARTS = parts()
@@ -23,9 +29,10 @@ PATIENCE = 300  # seconds; generous, since the first start compiles
 class Server:
     def __init__(self, data, *options, env=None):
         self.data = data
-        self._log = data.with_name(f"{data.name}.log")
+        handle, name = tempfile.mkstemp(".log", data.name, data.parent)
+        self._log = Path(name)
         command = [*COMMAND, "serve", "--data", data, "--listen", "127.0.0.1:0", *options]
-        with self._log.open("w") as log:
+        with os.fdopen(handle, "w") as log:
             self.process = psutil.Popen(
                 command,
                 stdout=log,
@@ -43,6 +50,8 @@ class Server:
             raise
         self.address = self._announced()[1]
         self.page = re.search(r"^The page is at (\S+)$", self.log(), re.MULTILINE)[1]
+        metrics = re.search(r"^Metrics are at (\S+)$", self.log(), re.MULTILINE)
+        self.metrics = metrics and metrics[1]
 
     def __enter__(self):
         return self
@@ -66,6 +75,33 @@ class Server:
 
     def _announced(self):
         return re.search(r"^Serving .* on (\S+)\n", self.log(), re.MULTILINE)
+
+
+@contextmanager
+def front_end(data, workers=None, port=0, **options):
+    """The gRPC front end in this process, with the engine in place of actors. Gives its address."""
+    from shapestream.engine.service.service import Service
+    from shapestream.engine.workers import LocalWorkers
+    from shapestream.server.listener import FrontEnd
+
+    with (
+        closing(Service(data, lambda: workers or LocalWorkers())) as service,
+        FrontEnd(service, SimpleNamespace(health=list), 2, **options).listening(
+            "127.0.0.1", port
+        ) as address,
+    ):
+        yield address
+
+
+@contextmanager
+def size_limit(process):
+    """Every write of the process past a file's first byte fails, as on a full disk."""
+    before = process.rlimit(resource.RLIMIT_FSIZE)
+    process.rlimit(resource.RLIMIT_FSIZE, (1, before[1]))
+    try:
+        yield
+    finally:
+        process.rlimit(resource.RLIMIT_FSIZE, before)
 
 
 def _title(process):
@@ -101,6 +137,15 @@ def run(*arguments, **options):
 
 def png(pixels):
     return cv2.imencode(".png", pixels)[1].tobytes()
+
+
+def random_part(seed):
+    """A lumpy outline that is unlike that of any other seed."""
+    random, turn = np.random.default_rng(seed), np.linspace(0, 2 * np.pi, 128, endpoint=False)
+    waves = np.arange(2, 12)[:, None]
+    heights, phases = random.uniform(2, 7, waves.shape), random.uniform(0, 2 * np.pi, waves.shape)
+    radius = 90 + (heights * np.sin(waves * turn + phases)).sum(axis=0)
+    return Shape(f"part-{seed}", radius[:, None] * np.column_stack([np.cos(turn), np.sin(turn)]))
 
 
 POSE = placement(205, 190, angle=35, scale=1.3, tilt=20)

@@ -9,13 +9,13 @@ import subprocess
 import threading
 import time
 from base64 import b64encode
-from contextlib import aclosing, closing
+from contextlib import aclosing
 
 import grpc
 import numpy as np
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
-from harness import PARTS, PATIENCE, names, overlapping, picture_of, wait_until
+from harness import PARTS, PATIENCE, front_end, names, overlapping, picture_of, wait_until
 
 from shapestream.client import (
     AsyncClient,
@@ -29,11 +29,9 @@ from shapestream.client import (
 from shapestream.client.connection import channel_settings
 from shapestream.common.limits import FRAMES_IN_FLIGHT
 from shapestream.common.results import Detection, Result
-from shapestream.engine.service.service import Service
 from shapestream.engine.workers import LocalWorkers, Step
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import shapestream_pb2_grpc as rpc
-from shapestream.server.listener import listening
 
 
 def channel_to(address):
@@ -193,11 +191,9 @@ class Watched(LocalWorkers):
 def watched(tmp_path):
     workers = Watched()
     with (
-        closing(Service(tmp_path, lambda: workers)) as service,
-        listening(service, "127.0.0.1", 0, frames_at_once=2) as workers.address,
+        front_end(tmp_path, workers) as workers.address,
         Client(workers.address) as workers.client,
     ):
-        workers.service = service
         workers.client.enroll(*PARTS.values())
         yield workers
         workers.gate.set()
@@ -254,7 +250,7 @@ def test_leaving_a_stream_cancels_it(watched):
     assert settled(lambda: watched.frames) <= 1 + FRAMES_IN_FLIGHT
 
 
-def test_a_port_is_never_shared(watched):
+def test_a_port_is_never_shared(watched, tmp_path):
     port = int(watched.address.rpartition(":")[2])
-    with pytest.raises(Unavailable), listening(watched.service, "127.0.0.1", port, 1):
+    with pytest.raises(Unavailable), front_end(tmp_path, port=port):
         pass

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.catalog.files import map_arrays, write_arrays
+from shapestream.engine.catalog.files import cut_short, map_arrays, write_arrays
 from shapestream.engine.catalog.store import Additions
 from shapestream.engine.index.kinds import AnySegment, kind_of
 from shapestream.engine.index.segment import INDEX_VERSION
@@ -30,7 +30,6 @@ class Stored:
     name: str
     path: Path | None
     """None if it could not be saved, and is in memory alone."""
-    bytes: int
     segment: AnySegment
     numbers: Array
     """A copy of the segment's, which is safe to read whatever happens to the file."""
@@ -51,10 +50,7 @@ class Stored:
         return replace(self, alive=alive)
 
     def cut_short(self) -> bool:
-        """Whether reading it would now crash the process. A deleted file stays mapped."""
-        with contextlib.suppress(FileNotFoundError):
-            return self.path is not None and self.path.stat().st_size < self.bytes
-        return False
+        return cut_short(self.segment.numbers)
 
 
 class SegmentCache:
@@ -96,7 +92,7 @@ class SegmentCache:
         except OSError as error:
             _log.warning("cannot save the index, so the next start will rebuild it: %s", error)
             _delete(partial)
-        return Stored(name, None, 0, segment, segment.numbers, digests, np.ones(len(digests), bool))
+        return Stored(name, None, segment, segment.numbers, digests, np.ones(len(digests), bool))
 
     def discard(self, stored: Stored) -> None:
         if stored.path:
@@ -112,7 +108,7 @@ def _open(path: Path, verify: bool) -> Stored | None:
         if path.suffix == _suffix() and (arrays := map_arrays(path, verify)):
             segment, digests = kind_of(arrays).from_arrays(arrays), arrays["digests"].copy()
             numbers, alive = segment.numbers.copy(), np.ones(len(digests), bool)
-            return Stored(path.stem, path, path.stat().st_size, segment, numbers, digests, alive)
+            return Stored(path.stem, path, segment, numbers, digests, alive)
     return None
 
 

@@ -65,7 +65,11 @@ class Database:
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
-                self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                self._path.as_uri(),
+                _BUSY_SECONDS,
+                isolation_level=None,
+                check_same_thread=False,
+                uri=True,
             )
             try:
                 self._inode = self._path.stat().st_ino
@@ -95,6 +99,10 @@ class Database:
             finally:
                 self._version_while_writing = None
 
+    def attach(self, uri: str, name: str) -> None:
+        with self._lock, self._explained():
+            self._connection.execute("ATTACH ? AS ?", [uri, name])
+
     def foreign_version(self) -> int:
         """A number that changes whenever another connection commits."""
         # No other can while this one writes, so frames need not wait for a long enrollment.
@@ -108,29 +116,17 @@ class Database:
 
     def _upgrade(self) -> None:
         with self.transaction():
-            if self._format() == len(MIGRATIONS):
+            if format_of(self._connection, self._path) == len(MIGRATIONS):
                 return
         self._use_write_ahead_log()
         with self.transaction(write=True) as connection:
-            for migration in MIGRATIONS[self._format() :]:  # another process may have been first
+            for migration in MIGRATIONS[
+                format_of(self._connection, self._path) :
+            ]:  # another process may have been first
                 for statement in migration:
                     connection.execute(statement)
             connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-
-    def _format(self) -> int:
-        application, version, tables = self._connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if tables and application != _APPLICATION_ID:
-            raise CatalogError(f"{self._path} is another program's database")
-        if version > len(MIGRATIONS):
-            raise CatalogError(
-                f"{self._path} has format {version}, and this release reads up to format"
-                f" {len(MIGRATIONS)}; upgrade Shapestream"
-            )
-        return version
 
     def _use_write_ahead_log(self) -> None:
         """This pragma can fail at once, without waiting, while another process opens the file."""
@@ -150,3 +146,18 @@ class Database:
             yield
         except (sqlite3.Error, OSError) as error:
             raise CatalogError(f"cannot use the catalog {self._path}: {error}") from error
+
+
+def format_of(connection: sqlite3.Connection, path: Path) -> int:
+    application, version, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != _APPLICATION_ID:
+        raise CatalogError(f"{path} is another program's database")
+    if version > len(MIGRATIONS):
+        raise CatalogError(
+            f"{path} has format {version}, and this release reads up to format"
+            f" {len(MIGRATIONS)}; upgrade Shapestream"
+        )
+    return version

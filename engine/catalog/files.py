@@ -37,6 +37,14 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
         file.write(_CHECKSUM.pack(checksum))
 
 
+def cut_short(array: Array) -> bool:
+    """Whether the file behind an array has shrunk, so that reading it may crash the process."""
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.obj if isinstance(owner, memoryview) else owner.base
+    return isinstance(owner, mmap.mmap) and owner.size() < len(owner)  # even if it is deleted
+
+
 def map_arrays(path: Path, verify: bool) -> dict[str, Array] | None:
     """None if the file is gone or cut short or, with `verify`, in any way damaged."""
     try:

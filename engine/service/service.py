@@ -2,7 +2,8 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
@@ -10,7 +11,7 @@ from shapestream.common.catalog import Description, Entry
 from shapestream.common.errors import BadInput, Unavailable
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.likeness import DEFAULT_TOP, DUPLICATE_TOLERANCE, Duplicate, Ranking
-from shapestream.common.limits import MAX_PAGE
+from shapestream.common.limits import MAX_PAGE, RECOVERY_SECONDS
 from shapestream.common.polynomials import Comparison, Fit, Over
 from shapestream.common.shapes import Shape
 from shapestream.common.solids import Solid, SolidMatch
@@ -118,13 +119,24 @@ class Service:
     def _search(
         self, search: Callable[Concatenate["Stages", P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        try:
-            self.index.follow_others()
-            return search(self.workers, *args, **kwargs)
-        except Unavailable:  # an actor died, and is being restarted
+        (found,) = self.patiently(lambda: [search(self.workers, *args, **kwargs)])
+        return found
+
+    def patiently(self, search: Callable[[], Iterable[T]]) -> Iterator[T]:
+        """What a search of the current index yields. It begins again while a shard is missing."""
+        deadline, pause = None, 0.0
+        while True:
+            try:
+                self.index.follow_others()
+                yield from search()
+                return
+            except Unavailable:
+                deadline = deadline or time.monotonic() + RECOVERY_SECONDS
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(pause)
+            pause = 0.1
             self.index.doubt()
-            self.index.update()
-            return search(self.workers, *args, **kwargs)
 
     def publish(self) -> None:
         """Make what was just stored visible to the next frame."""

@@ -67,16 +67,9 @@ class Session:
         try:
             if isinstance(frame, BadInput):
                 raise frame
-            try:
-                yield from self._attempt(stream, frame)
-            except Unavailable:  # an actor died, and is being restarted
-                self._service.index.doubt()
-                yield from self._attempt(stream, frame)
-        except CatalogError:
+            advance = self._service.workers.advance
+            yield from self._service.patiently(lambda: advance(stream, frame, self._provisional))
+        except (CatalogError, Unavailable):  # no fault of this frame's
             raise
         except Exception as error:
             yield Step(Result(error=explain(error)), None)
-
-    def _attempt(self, stream: Stream, frame: Frame) -> Iterator[Step]:
-        self._service.index.follow_others()
-        return self._service.workers.advance(stream, frame, self._provisional)

@@ -11,7 +11,7 @@ import numpy as np
 
 from shapestream.common.catalog import Item
 from shapestream.common.detector import Templates
-from shapestream.common.errors import BadInput, CatalogError
+from shapestream.common.errors import BadInput, CatalogError, Unavailable
 from shapestream.common.frames import Outgoing
 from shapestream.common.inputs import ContourBatch, Frame, Picture
 from shapestream.common.lessons import Course, Progress
@@ -103,7 +103,7 @@ class DetectSession:
         """Frames may be given side by side, from any thread."""
         try:
             census = self._workers.detect(self._keys, picture_in(frame), self._options)
-        except CatalogError:
+        except (CatalogError, Unavailable):
             raise
         except Exception as error:
             census = Census(error=explain(error))
