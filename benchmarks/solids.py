@@ -10,7 +10,6 @@ scan then loses the 30% of its points beyond a random plane. Times are CPU time.
 import argparse
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import trimesh
@@ -18,6 +17,7 @@ from scipy.spatial.transform import Rotation
 
 from shapestream.common.solids import Cloud, Mesh
 from shapestream.engine.implicit.meshes import read_surface
+from shapestream.engine.index.shard import Part, Shard
 from shapestream.engine.solids.search import recognize_solid
 from shapestream.engine.solids.segment import SolidSegment
 from shapestream.engine.solids.surface import solid_of
@@ -51,8 +51,8 @@ def scan(rng, mesh, cut):
 
 
 def stages_of(segment, without=()):
-    parts = [(segment, ~np.isin(segment.ids, without))]
-    return LocalStages(SimpleNamespace(solids=SimpleNamespace(parts=parts)))
+
+    return LocalStages(Shard([Part(segment, ~np.isin(segment.ids, without))]))
 
 
 def score(rng, stages, meshes, trials, cut):
