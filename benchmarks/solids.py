@@ -51,7 +51,6 @@ def scan(rng, mesh, cut):
 
 
 def stages_of(segment, without=()):
-
     return LocalStages(Shard([Part(segment, ~np.isin(segment.ids, without))]))
 
 
