@@ -86,7 +86,7 @@ def hough(masks):
         turned, threshold, votes = cv2.warpAffine(picture, turn, picture.shape), 5000, None
         while votes is None and threshold > 10:
             votes = matcher.detect(turned)[1] if threshold < 5000 else None
-            threshold //= 2 if votes is not None else 1.3
+            threshold //= 4 if votes is not None else 1.3
             matcher.setAngleThresh(int(threshold))
             matcher.setScaleThresh(int(threshold / 8) + 1)
             matcher.setPosThresh(int(threshold / 80) + 1)

@@ -95,7 +95,8 @@ class Stream:
         look, others = stages.fit(first_look, picture, self._plane, self._reading, not following)
         searches = {look.reading: (yield from self._begin(look.view, look.wholes, stages))}
         first = searches[look.reading]
-        if others and (first.busy() or not (first.settled or first.unknown())):
+        overlooked = look.reading == PLAIN and not (first.settled or first.unknown())
+        if others and (first.busy() or overlooked):
             looks, on_sheet = stages.fit(second_looks, picture, self._plane, others)
             for look in looks:
                 searches[look.reading] = yield from self._begin(look.view, look.wholes, stages)

@@ -184,3 +184,10 @@ def test_a_photo_of_a_part_and_a_drawing_with_its_outline_are_both_listed():
         exposed(vignetted(coverage((polygon("", disc(70)), POSE))))
     )
     assert {found.id, *found.alike} == {"part", "drawn"}
+
+
+def test_a_seam_in_the_belt_hides_nothing_beyond_it(studio):
+    belt = np.where(abs(X - 265) < 3, 215, 150) * np.ones(3)
+    placed = [(PARTS["key"], placement(130, 200, 70)), (PARTS["cam"], placement(380, 200))]
+    paint = np.array([(20, 20, 20), (30, 30, 200)])[Y[..., 0] // 45 % 2]
+    assert {"key", "cam"} <= set(studio.names(exposed(laid(coverage(*placed), belt, paint))))

@@ -77,7 +77,8 @@ def decide(matches: Sequence[Match], view: View, blob: int, followed: bool = Fal
     # In a heap, a part need explain no more than it would beside one other.
     shares = [min(float(lengths @ m.seen) / min(total, 2 * m.length * m.size), 1) for m in matches]
     verdicts = []
-    inexact = _IN_A_PHOTO if all(m.model.facts["from_photo"] for m in matches) else _INEXACT
+    shown = max(matches, key=lambda match: match.merit).model.facts["from_photo"]
+    inexact = _IN_A_PHOTO if shown else _INEXACT
     for bar in (_IN_A_PHOTO, _EXACT) if view.rough else (_EXACT, inexact):
         scored = [_scored(*pair, bar, view.rough) for pair in zip(matches, shares, strict=True)]
         scored.sort(key=lambda each: (each.match.wrong_size, -each.rank, each.match.number))

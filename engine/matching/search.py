@@ -19,6 +19,7 @@ from shapestream.engine.patches.describe import Patches, is_heap
 from shapestream.engine.stages import Stages
 
 _HEAP_ROUND = [round_.heap for round_ in ROUNDS].index(True)
+_NEIGHBORS = np.ones((3, 3), np.uint8)
 _MOST_STEPS = 60
 _MOST_IN_DEPTH = 48
 """Only this many blobs, the largest, get more than the first round: noise must not take long."""
@@ -166,15 +167,16 @@ class Search:
         """Outline within a named part is the edge of what hides it, or a piece of it: no object."""
         scene = self.scene
         rings = [mapped(match.pose, ring) for ring in match.model.rings()]
-        low, extent = rings[0].min(axis=0), float(np.ptp(rings[0], axis=0).max())
+        *low, width, height = cv2.boundingRect(rings[0].astype(np.float32))
+        extent = max(width, height)
         scale = 120 / extent
-        mask = np.zeros((128, 128), np.uint8)
         drawn = [np.rint((ring - low) * scale + 4).astype(np.int32) for ring in rings]
-        cv2.polylines(cv2.fillPoly(mask, drawn, 1), drawn, True, 1, 2)
+        mask = cv2.dilate(cv2.fillPoly(np.zeros((128, 128), np.uint8), drawn, 1), _NEIGHBORS)
 
         def covers(points: Array) -> Array:
-            x, y = ((points[:, :2] - low) * scale + 4.5).clip(0, 127).astype(np.intp).T
-            return mask[y, x] > 0
+            x, y = ((points[:, k] - low[k]) * scale + 4.5 for k in (0, 1))
+            cells = np.ravel_multi_index((y.astype(int), x.astype(int)), mask.shape, "clip")
+            return mask.take(cells).view(bool)
 
         within = covers(scene.points)
         scene.lengths[within] = 0

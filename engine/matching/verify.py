@@ -10,6 +10,7 @@ from shapestream.engine.index.model import Model
 from shapestream.engine.index.shard import Part, Shard
 from shapestream.engine.matching.trials import try_poses
 from shapestream.engine.matching.votes import Hypotheses
+from shapestream.engine.matching.weigh import INTRUDING, MERIT
 from shapestream.engine.outlines.view import View
 
 _NOWHERE = np.zeros(4)  # as bounds: around fragments, any part of a shape may be hidden
@@ -85,8 +86,10 @@ def _verify(part: Part, view: View, trial: Trial) -> list[Match]:
         view.pixels_per_mm,
         trial.crowded,
     )
+    if trial.blob == scene.fragments:  # the far side of a fragment is no second edge
+        reports[:, INTRUDING] = 0
     return [
         Match(int(segment.numbers[place]), segment.model(place), poses[k], seen[k], *report)
         for k, (place, report) in enumerate(zip(places.tolist(), reports.tolist(), strict=True))
-        if report[0] > 0
+        if report[MERIT] > 0
     ]

@@ -64,7 +64,7 @@ def tally(votes: Votes, lengths: Array) -> Counter[int]:
 
 def hypotheses(votes: Votes, lengths: Array, size: float, most: int) -> Hypotheses:
     """The best supported poses, by the votes of points that are still unexplained."""
-    order = np.lexsort((-votes.weights, votes.numbers))
+    order = np.argsort(votes.numbers - votes.weights / 2)  # by shape, and the strongest first
     leaders, support = _gather(order, *votes, lengths, size)
     best = leaders[np.argsort(-support, kind="stable")[:most]]
     poses = np.zeros((len(best), 3, 3))

@@ -3,12 +3,15 @@
 The background is whatever is large and smooth, so uneven light and soft shadows are part of it.
 """
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from shapestream.common.arrays import Array
+
+_DISTINCT = 25  # gray levels between a sheet and its table
 
 
 class Surfaces(NamedTuple):
@@ -64,12 +67,14 @@ def _sheet(pixels: Array, region: Array) -> Array | None:
         return None
     within = cv2.fillConvexPoly(np.zeros_like(region), hull, 1)
     things = cv2.erode(cv2.fillPoly(np.zeros_like(region), rings, 1) - region, disc(4))
-    if not things.any():
-        return within if border(within).any() else None
     around = cv2.dilate(within, np.ones((41, 41), np.uint8)) - within
     sheet, table = (
         np.array(cv2.mean(pixels, mask))[: pixels.shape[2]] for mask in (region, around)
     )
+    if around.any() and np.linalg.norm(sheet - table) < _DISTINCT * math.sqrt(len(sheet)):
+        return None  # one panel of a background with seams
+    if not things.any():
+        return within if border(within).any() else None
     # What shows the table's own color is a hole, and then the sheet is a part.
     unlike = np.quantile(np.linalg.norm(pixels[things > 0] - table, axis=1), 0.8)
     holes = around.any() and unlike < 0.15 * np.linalg.norm(sheet - table)
