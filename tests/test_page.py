@@ -17,9 +17,11 @@ from harness import PARTS, POSE, overlapping, picture_of, png
 from shapestream.cli.demo.parts import stranger
 from shapestream.cli.demo.scene import moved, photograph, placement
 from shapestream.common.errors import BadInput, NotFound, Unavailable
+from shapestream.common.inputs import RecognizeOptions
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
 from shapestream.engine.matching.explain import explain
+from shapestream.engine.service.session import Session
 from shapestream.server.access import Access, Role
 from shapestream.server.page import catalog, site
 from shapestream.server.watching import Broadcasts
@@ -242,3 +244,20 @@ def test_only_a_whole_lone_object_can_be_taught(stages, x, neighbors, cause):
         truth = shapely.LinearRing(moved(stranger().outline, placement(x, 200)))
         assert why.unteachable is None
         assert truth.hausdorff_distance(shapely.LinearRing(why.seen[0])) < 1
+
+
+def test_a_taught_object_is_named_in_its_streams_next_frame(local):
+    local.enroll(*(shape for name, shape in PARTS.items() if name != "lever"))
+    session = Session(local._service, RecognizeOptions(track=True), False)
+    frame = picture_of("lever")
+    for _ in range(10):  # by now the tracker rests from searching for it
+        ((unknown,),) = (result.objects for result in session.recognize(frame))
+    outline, *holes = explain(local._service.workers, frame, unknown.center).seen
+    local.enroll(Shape("taught", outline, tuple(holes)))
+    ((named,),) = (result.objects for result in session.recognize(frame))
+    assert (unknown.id, named.id, named.track, len(named.holes)) == (
+        None,
+        "taught",
+        unknown.track,
+        3,
+    )

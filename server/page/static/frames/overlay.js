@@ -7,6 +7,7 @@ import { colorOf } from "../base/words.js";
 const TRAIL = 24; // frames
 const LONGEST_LABEL = 28;
 const INK = "#0b0e14";
+const FONT = getComputedStyle(document.body).fontFamily;
 
 export class Overlay {
   element = html("canvas", { role: "img", "aria-label": "The frame, with the objects found in it" });
@@ -98,7 +99,7 @@ export class Overlay {
     this.#view = { scale, x: x - left * scale, y: y - top * scale };
     if (image) context.drawImage(image, x, y, across * scale, down * scale);
     context.lineJoin = context.lineCap = "round";
-    context.font = `600 ${width < 520 ? 10 : 13}px ${getComputedStyle(this.element).fontFamily}`;
+    context.font = `600 ${width < 520 ? 10 : 13}px ${FONT}`;
     context.textBaseline = "middle";
     for (const object of this.#objects) this.#outline(object);
     const labelled = this.#objects.filter((object) => !object.template);
