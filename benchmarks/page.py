@@ -7,6 +7,7 @@ python benchmarks/page.py picture FILE     the screenshot at the top of the READ
 
 import asyncio
 import base64
+import io
 import json
 import math
 import os
@@ -23,6 +24,7 @@ import aiohttp
 import cv2
 import numpy as np
 import psutil
+from PIL import Image
 
 from shapestream.cli.demo.command import _BELT
 from shapestream.cli.demo.parts import parts, stranger
@@ -116,7 +118,7 @@ def tab(folder, frames, url):
                 urllib.request.urlopen(urllib.request.Request(listing, method="PUT"))
             )
             with closing(Tab(target["webSocketDebuggerUrl"])) as page:
-                view = {"width": 1360, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+                view = {"width": 1660, "height": 940, "deviceScaleFactor": 1, "mobile": False}
                 page.call("Emulation.setDeviceMetricsOverride", **view)
                 page.call("Page.navigate", url=url)
                 yield page
@@ -176,18 +178,29 @@ def catalog(folder, count):
             for call in ("shapes", f"shapes?after={late}", f"shapes?prefix={late[:-1]}", "catalog"):
                 times = []
                 for _ in range(9):
-                    start = time.perf_counter()
+                    start = time.process_time()
                     urllib.request.urlopen(f"{url}api/{call}").read()
-                    times.append(time.perf_counter() - start)
-                print(f"{call}: {1000 * median(times):.0f} ms")
+                    times.append(time.process_time() - start)
+                print(f"{call}: {1000 * median(times):.0f} ms of CPU")
 
 
 def picture(folder, path):
     with Server(folder / "data") as server, Client(server.address) as client:
         client.enroll(*parts().values())
         with tab(folder, belt(_BELT), server.page) as page:
-            through_page(page, server)
-            Path(path).write_bytes(base64.b64decode(page.call("Page.captureScreenshot")["data"]))
+            screenshot(page, path)
+
+
+def screenshot(page, path):
+    """Without the meter, whose figures would be those of one machine at one moment."""
+    page.run(
+        HELPERS
+        + 'await find(".chip"); await sleep(6000); (await find(".meter")).replaceChildren();'
+    )
+    png = base64.b64decode(page.call("Page.captureScreenshot")["data"])
+    Image.open(io.BytesIO(png)).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, 3).save(
+        path, optimize=True
+    )
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import { colorOf, percent, plural, poseOf, sentence } from "../base/words.js";
 
 const BARS = 3;
 const MOST_CARDS = 40;
+const LINGER = 3000; // ms
 
 export class ObjectList {
   #cards = new Map();
@@ -104,6 +105,7 @@ function withRanking(object, rankings) {
 }
 
 class Card {
+  #fullest = { id: null, candidates: [], at: 0 };
   #name = html("bdi.name");
   #track = html("span.track");
   #action = html("span.action");
@@ -141,8 +143,9 @@ class Card {
     setText(this.#track, object.track == null ? "" : `#${object.track}`);
     setText(this.#action, settled ? (teachable ? "Name it" : "Why?") : "");
     setText(this.#note, !settled ? "" : unknown ? sentence(object.reason ?? "") : poseOf(object));
+    const candidates = this.#steadied(object);
     this.#bars.forEach((bar, place) => {
-      const candidate = object.candidates[place];
+      const candidate = candidates[place];
       bar.hidden = !candidate;
       if (!candidate) return;
       bar.style.setProperty("--share", candidate.score.toFixed(2));
@@ -150,5 +153,14 @@ class Card {
       setText(bar.lastChild, percent(candidate.score));
     });
     return this;
+  }
+
+  /** A track is searched in full only now and then. Its rivals stay, or the list would jump. */
+  #steadied({ id, track, candidates }) {
+    const [last, at] = [this.#fullest, performance.now()];
+    const isFresh = track != null && id === last.id && at - last.at < LINGER;
+    if (!isFresh || candidates.length >= last.candidates.length) this.#fullest = { id, candidates, at };
+    const absent = this.#fullest.candidates.filter((old) => candidates.every((each) => each.id !== old.id));
+    return [...candidates, ...absent];
   }
 }
