@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from harness import PARTS, POSE, overlapping, picture_of, png
+from harness import PARTS, POSE, overlapping, picture_of, png, wait_until
 
 from shapestream.cli.demo.parts import stranger
 from shapestream.cli.demo.scene import moved, photograph, placement
@@ -67,9 +67,13 @@ class Page:
 def serve(local):
     with ExitStack() as stack:
 
-        def start(access=None):
+        def start(access=None, **options):
             listener = stack.enter_context(site.page_socket("127.0.0.1:0"))
-            return Page(stack.enter_context(site.serving_page(local._service, listener, 2, access)))
+            return Page(
+                stack.enter_context(
+                    site.serving_page(local._service, listener, 2, access, **options)
+                )
+            )
 
         yield start
 
@@ -146,6 +150,18 @@ def test_bad_input_is_answered_in_words(serve, local):
     assert page.request("POST", "/api/explanation", picture_of("key"), x="nan", y=1)[0] == 400
     status, answer = page.request("POST", "/api/picture", b"", {"Content-Length": str(2**30)})
     assert status == 400 and "limit" in answer["error"]
+
+
+def test_calls_past_the_limit_are_refused_until_a_stream_ends(serve):
+    page = serve(max_streams=1)
+
+    async def while_streaming():
+        async with aiohttp.ClientSession() as session, session.ws_connect(f"{page.url}api/stream"):
+            return page.request("GET", "/api/status")
+
+    status, answer = asyncio.run(while_streaming())
+    assert status == 429 and "limit of 1 streams" in answer["error"]
+    wait_until(lambda: page.request("GET", "/api/status")[0] == 200, 20)
 
 
 def test_paging_by_prefix(serve, local, monkeypatch):

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from aiohttp import hdrs, web
 
 from shapestream.common.errors import BadInput
-from shapestream.common.limits import check_size
 from shapestream.engine.service.service import Service
 from shapestream.server.access import Access, Role
 
@@ -65,7 +64,6 @@ def handler(
     async def handle(request: web.Request) -> web.Response:
         backend = request.app[BACKEND]
         granted = backend.access.check(request.headers.get(hdrs.AUTHORIZATION), role)
-        check_size(request.content_length or 0)
         call = Call(backend.service, request, await request.read(), granted)
         return await asyncio.to_thread(respond, call)
 

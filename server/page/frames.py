@@ -26,9 +26,8 @@ def as_jpeg(picture: Picture) -> bytes:
 
 
 def explain(call: Call) -> Fields:
-    point = call.number("x"), call.number("y")
-    call.service.index.follow_others()
-    why = evidence.explain(call.service.workers, call.body, point)
+    service, point = call.service, (call.number("x"), call.number("y"))
+    (why,) = service.patiently(lambda: [evidence.explain(service.workers, call.body, point)])
     return {
         "object": detection_fields(why.detection, outlines=True),
         "seen": [rounded(ring) for ring in why.seen],

@@ -9,14 +9,16 @@ from aiohttp.typedefs import Handler, Middleware
 from yarl import URL
 
 from shapestream.common import errors
+from shapestream.common.limits import MAX_WAITING_BYTES, check_size
 from shapestream.engine.service.faults import explain
-from shapestream.server.access import Access, Forbidden, Unauthenticated
+from shapestream.server.access import Access
 
 _STATUSES: Mapping[type[Exception], int] = {
-    Unauthenticated: 401,
-    Forbidden: 403,
+    errors.Unauthenticated: 401,
+    errors.Forbidden: 403,
     errors.BadInput: 400,
     errors.NotFound: 404,
+    errors.Overloaded: 429,
     errors.Unavailable: 503,
 }
 _HEADERS = {
@@ -39,9 +41,11 @@ def guard(access: Access) -> Middleware:
         try:
             # A site that points its own name at this address has no token or certificate.
             if access.is_open and not (request.secure or _is_ours(request.host, names)):
-                raise Forbidden("the page is not served under that name; open it by its address")
+                raise errors.Forbidden(
+                    "the page is not served under that name; open it by its address"
+                )
             if request.path.startswith("/api/") and _is_foreign(request):
-                raise Forbidden("only the server's own page may make this call")
+                raise errors.Forbidden("only the server's own page may make this call")
             return await handler(request)
         except web.HTTPException:
             raise
@@ -51,6 +55,30 @@ def guard(access: Access) -> Middleware:
             return web.json_response({"error": explain(error)}, status=status_of(error))
 
     return guarded
+
+
+def limit(most_calls: int) -> Middleware:
+    """Bounds the open calls and streams, and the bytes that the calls bring."""
+    sizes: list[int] = []
+
+    @web.middleware
+    async def limited(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not request.path.startswith("/api/"):
+            return await handler(request)
+        if request.body_exists and request.content_length is None:
+            raise errors.BadInput("a call must state its Content-Length")
+        check_size(size := request.content_length or 0)
+        if len(sizes) >= most_calls:
+            raise errors.Overloaded(f"the page is at its limit of {most_calls} streams and calls")
+        if sum(sizes) + size > MAX_WAITING_BYTES:
+            raise errors.Overloaded(f"the page holds its limit of {MAX_WAITING_BYTES:,} bytes")
+        sizes.append(size)
+        try:
+            return await handler(request)
+        finally:
+            sizes.remove(size)
+
+    return limited
 
 
 async def add_headers(_: web.Request, response: web.StreamResponse) -> None:

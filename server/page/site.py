@@ -15,12 +15,12 @@ from aiohttp import web
 from shapestream.common.addresses import join_address, split_address
 from shapestream.common.errors import Unavailable
 from shapestream.common.forms import Fields
-from shapestream.common.limits import MAX_INPUT_BYTES
+from shapestream.common.limits import MAX_INPUT_BYTES, MAX_STREAMS
 from shapestream.engine.service.service import Service
 from shapestream.server.access import Access, Role
 from shapestream.server.page import catalog, frames, live, templates
 from shapestream.server.page.calls import BACKEND, Backend, Call, handler
-from shapestream.server.page.guard import add_headers, guard
+from shapestream.server.page.guard import add_headers, guard, limit
 from shapestream.server.watching import broadcasts_of
 
 DEFAULT_PAGE = "127.0.0.1:7151"
@@ -57,6 +57,7 @@ def serving_page(
     frames_at_once: int,
     access: Access | None = None,
     tls: ssl.SSLContext | None = None,
+    max_streams: int = MAX_STREAMS,
 ) -> Iterator[str]:
     """Serves on a socket from `page_socket` until the block ends. Gives the page's URL."""
     started: Future[None] = Future()
@@ -64,7 +65,7 @@ def serving_page(
     host, port, *_ = listener.getsockname()
 
     async def serve(frame_threads: ThreadPoolExecutor) -> None:
-        app = _application(Backend(service, access or Access(), frame_threads))
+        app = _application(Backend(service, access or Access(), frame_threads), max_streams)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=_GRACE_SECONDS)
         await runner.setup()
         await web.SockSite(runner, listener, ssl_context=tls).start()
@@ -84,8 +85,9 @@ def serving_page(
             serving.result()
 
 
-def _application(backend: Backend) -> web.Application:
-    app = web.Application(middlewares=[guard(backend.access)], client_max_size=MAX_INPUT_BYTES)
+def _application(backend: Backend, max_streams: int) -> web.Application:
+    checks = guard(backend.access), limit(max_streams)
+    app = web.Application(middlewares=checks, client_max_size=MAX_INPUT_BYTES)
     app[BACKEND], app[live.SOCKETS] = backend, set()
     app.on_response_prepare.append(add_headers)
     app.on_shutdown.append(live.close_all)

@@ -25,17 +25,20 @@ export async function keepConnected() {
         await askForToken(failure.message);
         continue;
       }
-      show("offline", "Offline");
+      // A server that refuses the page has a cause to give; one that is gone has none.
+      show("offline", "Offline", failure.status ? sentence(failure.message) : undefined);
     }
     await new Promise((resolve) => setTimeout(resolve, EVERY));
   }
 }
 
-function show(state, label) {
+function show(state, label, cause = "The connection to the server is lost.") {
   const light = document.getElementById("connection");
   light.className = state;
   setText(light.firstChild, label);
-  document.getElementById("offline").hidden = state !== "offline";
+  const banner = document.getElementById("offline");
+  setText(banner, `${cause} Trying again…`);
+  banner.hidden = state !== "offline";
 }
 
 function askForToken(cause) {

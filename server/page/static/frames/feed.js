@@ -14,7 +14,7 @@ export class Feed {
   #sentAt = 0;
   #roundTrip = 0; // the quicker of recent ones
 
-  /** `listener` has `result(frame, result)`, `dropped()`, `restarted()` and `failed(failure)`. */
+  /** `listener` has `result`, `dropped`, `delayed`, `restarted` and `failed`; see Stage. */
   constructor(source, options, listener) {
     Object.assign(this, { source, options, listener });
     source.onframe = (frame) => this.#offer(frame);
@@ -77,6 +77,8 @@ export class Feed {
 
   #receive(result) {
     if (result.fatal) {
+      // The server closes the socket, and the frame is sent again on the next.
+      if (result.status === 503) return this.listener.delayed(result.fatal);
       this.close();
       return this.listener.failed(new Failure(result.fatal, result.status));
     }

@@ -137,6 +137,7 @@ export class Stage {
 
   #listener = {
     dropped: (count = 1) => this.#meter.drop(count),
+    delayed: (cause) => this.#say(`${sentence(cause)} Trying again…`),
     // Tracks begin anew, so the totals must too, or what is in view would count twice.
     restarted: () => {
       this.overlay.reset();
