@@ -25,7 +25,9 @@ export async function call(method, path, query = {}, body = undefined, signal = 
     const isJson = response.headers.get("Content-Type")?.startsWith("application/json");
     answer = await (isJson ? response.json() : response.blob());
   } catch {
-    throw new Failure(body instanceof File ? "the file cannot be sent" : "the server cannot be reached");
+    throw new Failure(
+      body instanceof File ? "the file cannot be sent" : "the server cannot be reached",
+    );
   }
   if (!response.ok) throw new Failure(answer.error ?? response.statusText, response.status);
   return answer;

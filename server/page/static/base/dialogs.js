@@ -6,7 +6,11 @@ import { sentence } from "./words.js";
 export function openDialog(title, content, { wide = false, closable = true } = {}) {
   const heading = html("h2", { id: `title-${document.querySelectorAll("dialog").length}` }, title);
   const close = () => dialog.close();
-  const cross = html("button.close", { type: "button", "aria-label": "Close", onclick: close }, "×");
+  const cross = html(
+    "button.close",
+    { type: "button", "aria-label": "Close", onclick: close },
+    "×",
+  );
   const dialog = html(
     wide ? "dialog.wide" : "dialog",
     { "aria-labelledby": heading.id },

@@ -21,7 +21,12 @@ export function boundsOf(points) {
 export function frameAround(points, aspect = 1, margin = 0.08) {
   const { left, top, right, bottom } = boundsOf(points);
   const height = Math.max((right - left) / aspect, bottom - top, 1e-6) * (1 + 2 * margin);
-  return [(left + right - height * aspect) / 2, (top + bottom - height) / 2, height * aspect, height];
+  return [
+    (left + right - height * aspect) / 2,
+    (top + bottom - height) / 2,
+    height * aspect,
+    height,
+  ];
 }
 
 export function thumbnail(rings, name) {
@@ -55,7 +60,10 @@ export function histogram(title, values, bins = 14) {
 export function columns(heights, others = []) {
   const most = Math.max(...heights, ...others);
   const top = (height) => 1 - (0.96 * height) / most;
-  const steps = others.flatMap((height, x) => [[x, top(height)], [x + 1, top(height)]]);
+  const steps = others.flatMap((height, x) => [
+    [x, top(height)],
+    [x + 1, top(height)],
+  ]);
   return svg(
     "svg",
     { class: "columns", viewBox: `0 0 ${heights.length} 1`, preserveAspectRatio: "none" },

@@ -3,7 +3,8 @@
 const UNKNOWN_COLOR = "#ffb454";
 const hues = new Map();
 
-export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const plural = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 export const millimeters = (sides) => `${sides.map(figure).join(" × ")} mm`;

@@ -18,7 +18,8 @@ export class Feed {
   constructor(source, options, listener) {
     Object.assign(this, { source, options, listener });
     source.onframe = (frame) => this.#offer(frame);
-    source.wanted = () => this.#isOpen() && (!this.#sent || this.#elapsed() > this.#roundTrip - LEAD);
+    source.wanted = () =>
+      this.#isOpen() && (!this.#sent || this.#elapsed() > this.#roundTrip - LEAD);
     this.#waiting = source.frame ? { ...source.frame } : null;
     this.#connect();
   }

@@ -28,7 +28,9 @@ export class Meter {
   /** Call it once a frame is drawn. Another client's frame has no known time of capture. */
   count(captured) {
     const now = performance.now();
-    const kept = this.#recent.filter((each, place, all) => now - each.now < WINDOW || !all[place + 1]);
+    const kept = this.#recent.filter(
+      (each, place, all) => now - each.now < WINDOW || !all[place + 1],
+    );
     this.#recent = [...(this.moving ? kept : []), { now, latency: now - captured }];
     // For the browser's profiler and the benchmark, which observe it; nothing is kept.
     performance.measure("capture to overlay", { start: captured ?? now, end: now });

@@ -10,7 +10,10 @@ const INK = "#0b0e14";
 const FONT = getComputedStyle(document.body).fontFamily;
 
 export class Overlay {
-  element = html("canvas", { role: "img", "aria-label": "The frame, with the objects found in it" });
+  element = html("canvas", {
+    role: "img",
+    "aria-label": "The frame, with the objects found in it",
+  });
   #context = this.element.getContext("2d", { alpha: false });
   #trails = new Map();
   #frame = null;
@@ -51,7 +54,8 @@ export class Overlay {
   objectAt({ offsetX, offsetY }) {
     const near = this.#objects.flatMap((object) => {
       const { left, top, right, bottom } = this.#boxOf(object);
-      if (offsetX < left - 8 || offsetX > right + 8 || offsetY < top - 30 || offsetY > bottom + 8) return [];
+      if (offsetX < left - 8 || offsetX > right + 8 || offsetY < top - 30 || offsetY > bottom + 8)
+        return [];
       const at = [offsetX * devicePixelRatio, offsetY * devicePixelRatio];
       const inside = this.#context.isPointInPath(this.#path([object.outline]), ...at);
       return [{ object, inside, area: (right - left) * (bottom - top) }];
@@ -93,7 +97,11 @@ export class Overlay {
     context.fillRect(0, 0, width, height);
     const [left, top, across, down] = image
       ? [0, 0, image.width, image.height]
-      : frameAround(this.#objects.flatMap((each) => each.outline), width / height, 0.2);
+      : frameAround(
+          this.#objects.flatMap((each) => each.outline),
+          width / height,
+          0.2,
+        );
     const scale = Math.min(width / across, height / down);
     const [x, y] = [(width - across * scale) / 2, (height - down * scale) / 2];
     this.#view = { scale, x: x - left * scale, y: y - top * scale };
@@ -138,7 +146,10 @@ export class Overlay {
     mark.arc(x, y, 1.5, 0, 2 * Math.PI);
     mark.moveTo(x, y);
     if (symmetry !== 0) mark.lineTo(x + length * Math.cos(turn), y + length * Math.sin(turn));
-    for (const [color, lineWidth] of [[INK, 4], ["#fff", 1.5]]) {
+    for (const [color, lineWidth] of [
+      [INK, 4],
+      ["#fff", 1.5],
+    ]) {
       Object.assign(context, { strokeStyle: color, lineWidth }).stroke(mark);
     }
   }
@@ -147,7 +158,8 @@ export class Overlay {
   #label(object, { left, top, right, bottom }, taken) {
     const context = this.#context;
     const letters = [...(object.id ?? "unknown")];
-    const name = letters.slice(0, LONGEST_LABEL).join("") + (letters.length > LONGEST_LABEL ? "…" : "");
+    const name =
+      letters.slice(0, LONGEST_LABEL).join("") + (letters.length > LONGEST_LABEL ? "…" : "");
     const text = object.track == null ? name : `${name}  #${object.track}`;
     const height = this.#size.width < 520 ? 15 : 22;
     const width = context.measureText(text).width + 0.7 * height;
@@ -156,7 +168,11 @@ export class Overlay {
     const places = [top - height - 5, bottom + 5].map((y) => within(y, this.#size.height - height));
     const shared = (low, high, from, to) => Math.max(Math.min(high, to) - Math.max(low, from), 0);
     const covered = (y) =>
-      taken.reduce((sum, o) => sum + shared(x, x + width, o.left, o.right) * shared(y, y + height, o.top, o.bottom), 0);
+      taken.reduce(
+        (sum, o) =>
+          sum + shared(x, x + width, o.left, o.right) * shared(y, y + height, o.top, o.bottom),
+        0,
+      );
     const y = places[Number(covered(places[1]) < covered(places[0]))];
     taken.push({ left: x, top: y, right: x + width, bottom: y + height });
     context.fillStyle = colorOf(object.id);

@@ -46,7 +46,9 @@ async function playing(name, media, release) {
     await Object.assign(video, media).play();
   } catch {
     release();
-    throw new Failure(`this browser cannot play ${name}; \`shapestream recognize\` reads more kinds`);
+    throw new Failure(
+      `this browser cannot play ${name}; \`shapestream recognize\` reads more kinds`,
+    );
   }
   const encoder = new Worker(new URL("encoder.js", import.meta.url));
   const source = {

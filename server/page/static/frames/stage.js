@@ -23,7 +23,14 @@ export class Stage {
   #message = html("p.message", { role: "status", hidden: true });
   #cameras = html("select", { "aria-label": "Camera", hidden: true });
   #pause = button("Pause", () => this.#setPaused(!this.#paused));
-  #bar = html("div.bar", {}, this.#name, this.#meter.element, this.#pause, button("Stop", () => this.stop()));
+  #bar = html(
+    "div.bar",
+    {},
+    this.#name,
+    this.#meter.element,
+    this.#pause,
+    button("Stop", () => this.stop()),
+  );
   #screen = html("div.screen");
 
   /** `view` has `options(source)` for the stream, `result(result)`, `reset()`, and its words. */
@@ -33,7 +40,11 @@ export class Stage {
       button("Use camera", () => this.#useCamera(), kind),
       fileButton("Open picture or video", (files) => this.open(files)),
     ];
-    this.invitation = emptyState(view.title, html("p", {}, view.hint), html("div.actions", {}, choices(".primary")));
+    this.invitation = emptyState(
+      view.title,
+      html("p", {}, view.hint),
+      html("div.actions", {}, choices(".primary")),
+    );
     this.#cameras.onchange = () => this.#useCamera(this.#cameras.value);
     this.sources = html("div.sources", {}, choices(""), this.#cameras);
     fill(this.#screen, this.overlay.element, this.invitation, this.#message);
@@ -87,7 +98,10 @@ export class Stage {
     if (!this.source?.deviceId) return;
     const devices = await navigator.mediaDevices.enumerateDevices();
     const cameras = devices.filter((device) => device.kind === "videoinput");
-    fill(this.#cameras, cameras.map((each) => new Option(each.label, each.deviceId)));
+    fill(
+      this.#cameras,
+      cameras.map((each) => new Option(each.label, each.deviceId)),
+    );
     Object.assign(this.#cameras, { value: this.source?.deviceId, hidden: cameras.length < 2 });
   }
 
@@ -148,7 +162,8 @@ export class Stage {
       this.#say(sentence(failure.message));
     },
     result: (frame, result) => {
-      if (result.final || !this.source.moving) this.#show(frame, result.final ? result.objects : []);
+      if (result.final || !this.source.moving)
+        this.#show(frame, result.final ? result.objects : []);
       if (result.final) this.#meter.count(frame.captured);
       if (result.error) this.#say(sentence(result.error));
       else if (result.final && !this.#message.matches(".calm")) this.#say(null);
@@ -158,7 +173,8 @@ export class Stage {
 
   #show(frame, objects) {
     this.frame = frame;
-    if (frame.image) this.#screen.style.setProperty("--aspect", frame.image.width / frame.image.height);
+    if (frame.image)
+      this.#screen.style.setProperty("--aspect", frame.image.width / frame.image.height);
     this.overlay.show(frame, objects);
   }
 }

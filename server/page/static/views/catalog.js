@@ -16,7 +16,11 @@ export function catalogView() {
   let loads = 0;
 
   const count = html("span.hint");
-  const search = html("input", { type: "search", placeholder: "Name starts with…", "aria-label": "Search by name" });
+  const search = html("input", {
+    type: "search",
+    placeholder: "Name starts with…",
+    "aria-label": "Search by name",
+  });
   const pad = sketchPad((file) => turnTo([""], file));
   const sketch = button("Search by sketch", () => showPad(pad.element.hidden));
   const results = html("div.results");
@@ -24,7 +28,8 @@ export function catalogView() {
   const forward = button("Next", () => turnTo([...starts, next]));
   const place = html("span.hint");
   const pager = html("nav.pager", { "aria-label": "Pages", hidden: true }, back, place, forward);
-  const adding = () => fileButton("Add shapes", previewFiles, { kind: ".primary.writes", multiple: true });
+  const adding = () =>
+    fileButton("Add shapes", previewFiles, { kind: ".primary.writes", multiple: true });
   const element = html(
     "div.catalog",
     {},
@@ -67,7 +72,8 @@ export function catalogView() {
     if (search.value && !likeness) {
       return emptyState("No such shape", html("p", {}, `No name starts with “${search.value}”.`));
     }
-    const how = "Drop pictures, DXF or SVG files here, or click an unknown object in the Live view.";
+    const how =
+      "Drop pictures, DXF or SVG files here, or click an unknown object in the Live view.";
     return emptyState("The catalog is empty", html("p.writes", {}, how), adding());
   }
 
@@ -79,8 +85,12 @@ export function catalogView() {
   }
 
   function tile(shape) {
-    const note = "score" in shape ? `${percent(shape.score)} alike` : shape.size_mm && millimeters(shape.size_mm);
-    const onclick = () => remove(shape).then((gone) => gone && search.focus({ preventScroll: true }), complain);
+    const note =
+      "score" in shape
+        ? `${percent(shape.score)} alike`
+        : shape.size_mm && millimeters(shape.size_mm);
+    const onclick = () =>
+      remove(shape).then((gone) => gone && search.focus({ preventScroll: true }), complain);
     return html(
       "li.tile",
       {},
@@ -88,7 +98,11 @@ export function catalogView() {
       html("bdi.name", { title: shape.id }, shape.id),
       shape.solid && html("span.hint", {}, "3D object"),
       note && html("span.hint", {}, note),
-      html("button.close.writes", { type: "button", "aria-label": `Remove ${shape.id}`, title: "Remove", onclick }, "×"),
+      html(
+        "button.close.writes",
+        { type: "button", "aria-label": `Remove ${shape.id}`, title: "Remove", onclick },
+        "×",
+      ),
     );
   }
 
@@ -103,8 +117,19 @@ export function catalogView() {
 }
 
 async function remove({ id, thumbnail: rings }) {
-  const words = html("p", {}, html("bdi.name", {}, id), " will no longer be recognized. This cannot be undone.");
-  if (!(await confirmed("Remove this shape?", html("div.removal", {}, thumbnail(rings, id), words), "Remove"))) {
+  const words = html(
+    "p",
+    {},
+    html("bdi.name", {}, id),
+    " will no longer be recognized. This cannot be undone.",
+  );
+  if (
+    !(await confirmed(
+      "Remove this shape?",
+      html("div.removal", {}, thumbnail(rings, id), words),
+      "Remove",
+    ))
+  ) {
     return false;
   }
   await call("DELETE", "shapes", { id });

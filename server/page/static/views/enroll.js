@@ -16,9 +16,19 @@ export function previewFiles(files) {
   let reading = 0;
   const [tiles, faults] = [html("ul.tiles"), html("div.faults")];
   const progress = html("p.hint", { role: "status" });
-  const units = html("select", { onchange: read }, new Option("As the file says", ""), UNITS.map((u) => new Option(u)));
+  const units = html(
+    "select",
+    { onchange: read },
+    new Option("As the file says", ""),
+    UNITS.map((u) => new Option(u)),
+  );
   const layers = html("input", { onchange: read, placeholder: "All, or: cut, holes" });
-  const options = html("div.row", {}, html("label.field", {}, "Units", units), html("label.field", {}, "Layers", layers));
+  const options = html(
+    "div.row",
+    {},
+    html("label.field", {}, "Units", units),
+    html("label.field", {}, "Layers", layers),
+  );
   const replace = html("input", { type: "checkbox" });
   const save = button("Save", store, ".primary");
   const actions = html(
@@ -29,7 +39,11 @@ export function previewFiles(files) {
     save,
   );
   const hasDrawing = files.some(isDrawing);
-  const dialog = openDialog("Check the outlines", [progress, hasDrawing && options, faults, tiles, actions], { wide: true });
+  const dialog = openDialog(
+    "Check the outlines",
+    [progress, hasDrawing && options, faults, tiles, actions],
+    { wide: true },
+  );
   dialog.closed.then(() => (reading += 1));
   tiles.onchange = countKept;
   read();
@@ -41,22 +55,39 @@ export function previewFiles(files) {
     save.disabled = true;
     for (const [place, file] of files.entries()) {
       setText(progress, `Reading ${file.name} (${place + 1} of ${files.length})…`);
-      const found = await call("POST", "preview", queryFor(file), file).catch(({ message }) => [{ error: message }]);
+      const found = await call("POST", "preview", queryFor(file), file).catch(({ message }) => [
+        { error: message },
+      ]);
       if (mine !== reading) return;
       for (const each of found) {
         if (each.shape) drafts.push(draftOf(each));
         else faults.append(problem(`cannot use ${file.name}: ${each.error}`));
       }
-      fill(tiles, drafts.map((draft) => draft.element));
+      fill(
+        tiles,
+        drafts.map((draft) => draft.element),
+      );
     }
-    setText(progress, drafts.length ? "Nothing is saved yet. Change a name, or untick a shape to leave it out." : "");
+    setText(
+      progress,
+      drafts.length
+        ? "Nothing is saved yet. Change a name, or untick a shape to leave it out."
+        : "",
+    );
     countKept();
   }
 
   function queryFor(file) {
     if (!isDrawing(file)) return { name: file.name };
-    const chosen = layers.value.split(",").map((layer) => layer.trim()).filter(Boolean);
-    return [["name", file.name], ["units", units.value], ...chosen.map((layer) => ["layer", layer])];
+    const chosen = layers.value
+      .split(",")
+      .map((layer) => layer.trim())
+      .filter(Boolean);
+    return [
+      ["name", file.name],
+      ["units", units.value],
+      ...chosen.map((layer) => ["layer", layer]),
+    ];
   }
 
   function countKept() {
@@ -69,13 +100,17 @@ export function previewFiles(files) {
     const kept = drafts.filter((draft) => draft.kept.checked);
     save.disabled = true;
     try {
-      const outcomes = await enroll(kept.map(({ shape, name }) => ({ ...shape, id: name.value.trim() })), replace.checked);
+      const outcomes = await enroll(
+        kept.map(({ shape, name }) => ({ ...shape, id: name.value.trim() })),
+        replace.checked,
+      );
       const saved = kept.filter((draft, place) => !outcomes[place].error);
       kept.forEach((draft, place) => draft.warn(outcomes[place].error));
       saved.forEach((draft) => draft.element.remove());
       drafts = drafts.filter((draft) => !saved.includes(draft));
       if (saved.length === kept.length) dialog.close();
-      else setText(progress, `${plural(saved.length, "shape")} saved. Those marked below were not.`);
+      else
+        setText(progress, `${plural(saved.length, "shape")} saved. Those marked below were not.`);
       if (saved.length) notify(`Saved ${plural(saved.length, "shape")}`);
     } catch (failure) {
       fill(faults, problem(failure.message));
@@ -89,11 +124,20 @@ const isDrawing = (file) => /\.(dxf|svg)$/i.test(file.name);
 function draftOf({ shape, thumbnail: rings, size_mm, status }) {
   const name = html("input", { value: shape.id, maxlength: 255, "aria-label": "Name" });
   const kept = html("input", { type: "checkbox", checked: true, "aria-label": `Keep ${shape.id}` });
-  const facts = [shape.holes.length && plural(shape.holes.length, "hole"), size_mm && millimeters(size_mm)];
+  const facts = [
+    shape.holes.length && plural(shape.holes.length, "hole"),
+    size_mm && millimeters(size_mm),
+  ];
   const warning = html("span.warning", { role: "alert" });
   const warn = (clause) => setText(warning, clause ? sentence(clause) : "");
   warn({ refused: "another shape has this name", unchanged: "already in the catalog" }[status]);
   name.oninput = () => warn(null);
   const note = html("span.hint", {}, facts.filter(Boolean).join(" · "));
-  return { shape, name, kept, warn, element: html("li.tile", {}, thumbnail(rings, shape.id), name, note, warning, kept) };
+  return {
+    shape,
+    name,
+    kept,
+    warn,
+    element: html("li.tile", {}, thumbnail(rings, shape.id), name, note, warning, kept),
+  };
 }

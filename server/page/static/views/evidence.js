@@ -25,8 +25,18 @@ export function fitsOf({ fits, seen, object }, picture) {
       html(
         "figcaption",
         {},
-        html("span.title", {}, html("span.tag", {}, titles[place]), html("bdi.name", {}, fit.id), html("b", {}, percent(fit.score))),
-        html("span.hint", {}, `${percent(fit.visible)} of its outline lies on an edge, ${figure(+fit.error.toFixed(2))} px off on average`),
+        html(
+          "span.title",
+          {},
+          html("span.tag", {}, titles[place]),
+          html("bdi.name", {}, fit.id),
+          html("b", {}, percent(fit.score)),
+        ),
+        html(
+          "span.hint",
+          {},
+          `${percent(fit.visible)} of its outline lies on an edge, ${figure(+fit.error.toFixed(2))} px off on average`,
+        ),
       ),
     ),
   );
@@ -35,24 +45,40 @@ export function fitsOf({ fits, seen, object }, picture) {
   return html(
     "section",
     {},
-    html("header", {}, html("h3", {}, "Catalog outline over the seen one"), html("span.legend", {}, "0", ramp, `${most} px or more`)),
+    html(
+      "header",
+      {},
+      html("h3", {}, "Catalog outline over the seen one"),
+      html("span.legend", {}, "0", ramp, `${most} px or more`),
+    ),
     html("div.fits", {}, figures, fits.length < 2 && alone),
   );
 }
 
 function drawn(fit, seen, picture, [left, top, width], most) {
   const label = `The outline of ${fit.id} over the picture`;
-  const canvas = html("canvas", { width: WIDTH, height: WIDTH / ASPECT, role: "img", "aria-label": label });
+  const canvas = html("canvas", {
+    width: WIDTH,
+    height: WIDTH / ASPECT,
+    role: "img",
+    "aria-label": label,
+  });
   const [context, scale] = [canvas.getContext("2d"), WIDTH / width];
   context.setTransform(scale, 0, 0, scale, -left * scale, -top * scale);
   context.globalAlpha = 0.4;
   context.drawImage(picture, -0.5, -0.5);
-  Object.assign(context, { globalAlpha: 1, lineCap: "round", strokeStyle: "#fff", lineWidth: 1.5 / scale });
+  Object.assign(context, {
+    globalAlpha: 1,
+    lineCap: "round",
+    strokeStyle: "#fff",
+    lineWidth: 1.5 / scale,
+  });
   context.stroke(new Path2D(pathOf(seen)));
   context.lineWidth = 5 / scale;
   for (const ring of fit.rings) {
     ring.forEach((point, place) => {
-      context.strokeStyle = RAMP[Math.min(Math.floor(((RAMP.length - 1) * point[2]) / most), RAMP.length - 1)];
+      context.strokeStyle =
+        RAMP[Math.min(Math.floor(((RAMP.length - 1) * point[2]) / most), RAMP.length - 1)];
       context.stroke(new Path2D(lineOf([ring.at(place - 1), point])));
     });
   }
@@ -61,7 +87,9 @@ function drawn(fit, seen, picture, [left, top, width], most) {
 
 export function patchesOf({ patches, seen, object }) {
   if (!patches.length) return null;
-  const groups = [...Map.groupBy(patches, (patch) => patch.vote)].sort((a, b) => b[1].length - a[1].length);
+  const groups = [...Map.groupBy(patches, (patch) => patch.vote)].sort(
+    (a, b) => b[1].length - a[1].length,
+  );
   const voted = groups.slice(0, MOST_VOTED);
   const chips = voted.map(([id, group]) =>
     html("span.chip", { "--color": colorOf(id) }, html("bdi", {}, id), html("b", {}, group.length)),
@@ -72,14 +100,21 @@ export function patchesOf({ patches, seen, object }) {
     group.slice(0, Math.max(1, Math.round((MOST_PATCHES * group.length) / patches.length))),
   );
   const [viewBox, outline] = [frameAround(object.outline).join(" "), pathOf(seen)];
-  const figures = shown.slice(0, MOST_PATCHES).map(({ points, vote }) =>
-    html(
-      "figure.patch",
-      { "--color": colorOf(vote) },
-      svg("svg", { viewBox }, svg("path", { d: outline }), svg("path", { class: "stretch", d: lineOf(points) })),
-      html("figcaption", { title: vote }, vote),
-    ),
-  );
+  const figures = shown
+    .slice(0, MOST_PATCHES)
+    .map(({ points, vote }) =>
+      html(
+        "figure.patch",
+        { "--color": colorOf(vote) },
+        svg(
+          "svg",
+          { viewBox },
+          svg("path", { d: outline }),
+          svg("path", { class: "stretch", d: lineOf(points) }),
+        ),
+        html("figcaption", { title: vote }, vote),
+      ),
+    );
   return html(
     "section",
     {},
@@ -87,9 +122,18 @@ export function patchesOf({ patches, seen, object }) {
       "header",
       {},
       html("h3", {}, `How ${patches.length} patches of the outline voted`),
-      html("span.chips", {}, chips, others > 0 && html("span.hint", {}, `and ${plural(others, "other shape")}`)),
+      html(
+        "span.chips",
+        {},
+        chips,
+        others > 0 && html("span.hint", {}, `and ${plural(others, "other shape")}`),
+      ),
     ),
     html("div.patches", {}, figures),
-    html("p.hint", {}, "Votes only propose shapes, and every patch must vote for one. The fit decides."),
+    html(
+      "p.hint",
+      {},
+      "Votes only propose shapes, and every patch must vote for one. The fit decides.",
+    ),
   );
 }

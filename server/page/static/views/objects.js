@@ -79,7 +79,8 @@ export class ObjectList {
   });
 
   #emptyWords() {
-    if (!this.#frame) return "Whatever is found is listed here, with its pose and its closest shapes.";
+    if (!this.#frame)
+      return "Whatever is found is listed here, with its pose and its closest shapes.";
     if (this.#searching) return "Searching…";
     return "No object stands out. A plain background that contrasts with the parts works best.";
   }
@@ -99,7 +100,8 @@ export class ObjectList {
 /** An unknown takes the candidates of the provisional ranking that is at its place. */
 function withRanking(object, rankings) {
   if (object.id !== null) return object;
-  const gap = ({ center }) => Math.hypot(center[0] - object.center[0], center[1] - object.center[1]);
+  const gap = ({ center }) =>
+    Math.hypot(center[0] - object.center[0], center[1] - object.center[1]);
   const ranking = rankings.find((each) => gap(each) < 30);
   return ranking?.candidates.length ? { ...object, candidates: ranking.candidates } : object;
 }
@@ -115,7 +117,8 @@ class Card {
   );
 
   constructor({ choose, point }) {
-    const isMine = (each) => (each.track == null ? each === this.object : each.track === this.object.track);
+    const isMine = (each) =>
+      each.track == null ? each === this.object : each.track === this.object.track;
     const [light, dim] = [() => point(isMine), () => point(null)];
     this.element = html(
       "button.card",
@@ -159,8 +162,11 @@ class Card {
   #steadied({ id, track, candidates }) {
     const [last, at] = [this.#fullest, performance.now()];
     const isFresh = track != null && id === last.id && at - last.at < LINGER;
-    if (!isFresh || candidates.length >= last.candidates.length) this.#fullest = { id, candidates, at };
-    const absent = this.#fullest.candidates.filter((old) => candidates.every((each) => each.id !== old.id));
+    if (!isFresh || candidates.length >= last.candidates.length)
+      this.#fullest = { id, candidates, at };
+    const absent = this.#fullest.candidates.filter((old) =>
+      candidates.every((each) => each.id !== old.id),
+    );
     return [...candidates, ...absent];
   }
 }

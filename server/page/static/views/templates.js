@@ -14,7 +14,8 @@ export function templatesView() {
   const chosen = html("select", { onchange: () => stage.restart() });
   const summary = html("div.census");
   // The frame is taken at the click, since a camera goes on.
-  const withPicture = (act) => () => act({ template: chosen.value, source: stage.source.name, bytes: stage.frame.bytes });
+  const withPicture = (act) => () =>
+    act({ template: chosen.value, source: stage.source.name, bytes: stage.frame.bytes });
   const actions = html(
     "div.stack",
     {},
@@ -46,7 +47,10 @@ export function templatesView() {
     try {
       const names = (await call("GET", "templates")).map((entry) => entry.name);
       const before = chosen.value;
-      fill(chosen, names.map((name) => new Option(name, name, false, name === before)));
+      fill(
+        chosen,
+        names.map((name) => new Option(name, name, false, name === before)),
+      );
       if (!names.includes(before)) stage.stop();
       if (!names.length || !split.isConnected) fill(element, names.length ? split : noTemplates());
     } catch (failure) {
@@ -70,14 +74,26 @@ export function templatesView() {
 function noTemplates() {
   return emptyState(
     "No templates yet",
-    html("p", {}, "A template separates, counts and measures things that bend and touch, such as cells or leaves. Learn one from a dozen pictures with their masks:"),
-    html("code", {}, "shapestream learn cells --images train/images --masks train/masks --server HOST:PORT"),
+    html(
+      "p",
+      {},
+      "A template separates, counts and measures things that bend and touch, such as cells or leaves. Learn one from a dozen pictures with their masks:",
+    ),
+    html(
+      "code",
+      {},
+      "shapestream learn cells --images train/images --masks train/masks --server HOST:PORT",
+    ),
   );
 }
 
 function summaryOf(census) {
   if (!census?.final) {
-    return html("p.hint.placeholder", {}, census ? "Counting…" : "The count and the histograms appear here.");
+    return html(
+      "p.hint.placeholder",
+      {},
+      census ? "Counting…" : "The count and the histograms appear here.",
+    );
   }
   const whole = census.objects.filter((each) => !each.on_border);
   const cut = census.objects.length - whole.length;
@@ -87,11 +103,25 @@ function summaryOf(census) {
     ["Stretch", (each) => each.parameters.stretch],
   ];
   return [
-    html("div.tallies", {}, tally(census.objects.length, "objects"), tally(whole.length, "whole"), tally(cut, "cut by the edge")),
-    whole.length > 0 && html("div.histograms", {}, plots.map(([title, of]) => histogram(title, whole.map(of)))),
+    html(
+      "div.tallies",
+      {},
+      tally(census.objects.length, "objects"),
+      tally(whole.length, "whole"),
+      tally(cut, "cut by the edge"),
+    ),
+    whole.length > 0 &&
+      html(
+        "div.histograms",
+        {},
+        plots.map(([title, of]) => histogram(title, whole.map(of))),
+      ),
   ];
 }
 
 function saveSpreadsheet({ template, source, bytes }) {
-  call("POST", "spreadsheet", { template, source }, bytes).then((csv) => download(`${stemOf(source)}.csv`, csv), complain);
+  call("POST", "spreadsheet", { template, source }, bytes).then(
+    (csv) => download(`${stemOf(source)}.csv`, csv),
+    complain,
+  );
 }

@@ -11,7 +11,10 @@ export async function explain(frame, object) {
   const content = html("div.why", {}, html("p.hint", {}, "Gathering the evidence…"));
   const dialog = openDialog(object.id ?? "Unknown object", content, { wide: true });
   if (!frame.image) {
-    return fill(content, html("p.hint", {}, "This stream sends contours, and only pictures can be explained."));
+    return fill(
+      content,
+      html("p.hint", {}, "This stream sends contours, and only pictures can be explained."),
+    );
   }
   const picture = copyOf(frame.image); // now, before the stream moves on and releases it
   const [x, y] = object.center;
@@ -38,21 +41,34 @@ function copyOf(image) {
 
 function verdictOf(found, inStream) {
   const words = [found.id === null ? sentence(found.reason) : poseOf(found)];
-  if (found.alike.length) words.push(`In this view it looks the same as ${found.alike.join(", ")}.`);
+  if (found.alike.length)
+    words.push(`In this view it looks the same as ${found.alike.join(", ")}.`);
   if (found.id !== inStream.id) {
     const alone = found.id === null ? "leaves it unknown" : `gives ${found.id}`;
-    words.push(`This frame alone ${alone}; the stream also goes by its earlier frames and options.`);
+    words.push(
+      `This frame alone ${alone}; the stream also goes by its earlier frames and options.`,
+    );
     if (inStream.reason) words.push(`The stream's reason: ${inStream.reason}.`);
   }
-  return html("div.verdict", {}, words.map((each) => html("p", {}, each)));
+  return html(
+    "div.verdict",
+    {},
+    words.map((each) => html("p", {}, each)),
+  );
 }
 
 function teaching({ seen, unteachable }, dialog) {
-  if (unteachable) return html("div.writes", {}, problem(`it cannot be taught from this frame: ${unteachable}`));
+  if (unteachable)
+    return html("div.writes", {}, problem(`it cannot be taught from this frame: ${unteachable}`));
   const [outline, ...holes] = seen;
   const name = html("input", { required: true, maxlength: 255, autocomplete: "off" });
   const replace = html("input", { type: "checkbox" });
-  const replacing = html("label.check", { hidden: true }, replace, "Replace the shape of that name");
+  const replacing = html(
+    "label.check",
+    { hidden: true },
+    replace,
+    "Replace the shape of that name",
+  );
   const [save, fault] = [html("button.primary", {}, "Teach"), html("div")];
 
   async function onsubmit(event) {
@@ -72,5 +88,10 @@ function teaching({ seen, unteachable }, dialog) {
   }
 
   const fields = html("div.row", {}, html("label.field", {}, "Name this shape", name), save);
-  return html("form.teach.writes", { onsubmit }, thumbnail(seen, null), html("div", {}, fields, fault, replacing));
+  return html(
+    "form.teach.writes",
+    { onsubmit },
+    thumbnail(seen, null),
+    html("div", {}, fields, fault, replacing),
+  );
 }
