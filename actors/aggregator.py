@@ -1,21 +1,29 @@
-"""The actor that takes a frame through the search, and accumulates its votes across shards."""
+"""The actor that takes a frame through the search, and accumulates its votes across shards.
+
+A call to another actor costs more than most tasks and queries. So an aggregator runs them itself
+where it can, and passes on those that are long while it is busy with another.
+"""
 
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from shapestream.actors.calls import pack, unpack
+from shapestream.actors.holdings import Holdings
 from shapestream.actors.roles import Role
 from shapestream.actors.shards import ask_each
 from shapestream.actors.teams import Team
+from shapestream.common.errors import Unavailable
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.warmup import warm_up
 from shapestream.engine.workers import advance
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_WORTH_A_HOP_SECONDS = 0.003
+_WORTH_A_CALL_SECONDS = 0.01
 
 
 class Aggregator(Role):
@@ -24,14 +32,19 @@ class Aggregator(Role):
     def __init__(self, call: bytes) -> None:
         super().__init__()
         (shards,) = unpack(call)
-        self._shards, self._fitting = [Team(replicas) for replicas in shards], _Fitting()
+        self._work = _Work([Team(replicas) for replicas in shards])
         warm_up()
 
     def meet(self, call: bytes) -> bytes:
         """Take on the fitters that are new. They are only ever added, so their count will do."""
         (fitters,) = unpack(call)
-        self._fitting.team.add(fitters[self._version :])
+        self._work.fitters.add(fitters[self._version :])
         self._version = len(fitters)
+        return pack(None)
+
+    def catch_up(self, call: bytes) -> bytes:
+        """Lets go of files that have been merged away, even if no frame comes."""
+        self._work.mirror.shows(*unpack(call))
         return pack(None)
 
     def answer(self, call: bytes) -> bytes:
@@ -44,52 +57,81 @@ class Aggregator(Role):
     def _steps(self, call: bytes, provisional: bool) -> Iterator[bytes]:
         """Each with the seconds that the stages have taken so far."""
         began, (stream, frame, versions) = time.perf_counter(), unpack(call)
-        stages = _FrameStages(self._fitting, self._shards, versions)
+        stages = _FrameStages(self._work, versions)
         for step in advance(stream, frame, provisional, stages):
             rest = time.perf_counter() - began - sum(stages.seconds.values())
             yield pack((step, {**stages.seconds, "aggregate": rest}))
 
 
-class _Fitting:
-    """Runs one task at a time here, which saves a hop. Those that would wait go to fitters."""
+class _Mirror:
+    """The only shard's files, mapped here too if they are on this machine. That takes no memory."""
 
-    def __init__(self) -> None:
-        self.team = Team()
-        self._here = threading.Lock()
+    def __init__(self, shards: Sequence[Team]) -> None:
+        self.holdings, self._shards, self._lock = Holdings(), shards, threading.Lock()
+        self._tried = self._held = 0
+
+    def shows(self, versions: Sequence[int]) -> bool:
+        if len(versions) > 1:  # several shards work side by side, which is what they are for
+            return False
+        with self._lock, suppress(Unavailable):
+            if self._tried < (version := versions[0]):
+                ((self._tried, share),) = ask_each(
+                    self._shards, lambda _, replica: replica.share.remote(version)
+                )
+                if not self.holdings.hold(share):
+                    self._held = self._tried
+        return self._held >= max(versions[0], 1)
+
+
+class _Work:
+    def __init__(self, shards: Sequence[Team]) -> None:
+        self.fitters, self.shards, self.mirror = Team(), shards, _Mirror(shards)
+        self._busy = threading.Lock()
         self._usual_seconds: dict[object, float] = {}
 
-    def run(self, task: Callable[..., T], args: Any, kwargs: Any) -> T:
-        usual = self._usual_seconds.get(task, 0)
-        if not self._here.acquire(blocking=False):
-            if usual > _WORTH_A_HOP_SECONDS and self.team.available():
-                return self.team.call("run", pack(task, args, kwargs))
-            return task(*args, **kwargs)
+    def run(self, kind: object, here: Callable[[], T], elsewhere: Callable[[], T]) -> T:
+        usual = self._usual_seconds.get(kind, 0)
+        if not self._busy.acquire(blocking=False):
+            return elsewhere() if usual > _WORTH_A_CALL_SECONDS else here()
         began = time.thread_time()
         try:
-            return task(*args, **kwargs)
+            return here()
         finally:
-            self._usual_seconds[task] = 0.7 * usual + 0.3 * (time.thread_time() - began)
-            self._here.release()
+            self._usual_seconds[kind] = 0.7 * usual + 0.3 * (time.thread_time() - began)
+            self._busy.release()
 
 
 class _FrameStages:
-    def __init__(self, fitting: _Fitting, shards: Sequence[Team], versions: Sequence[int]) -> None:
-        self._fitting, self._shards, self._versions = fitting, shards, versions
+    def __init__(self, work: _Work, versions: Sequence[int]) -> None:
+        self._work, self._versions = work, versions
         self.seconds = {"fit": 0.0, "shards": 0.0}
 
     def fit(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        began = time.perf_counter()
+        began, fitters = time.perf_counter(), self._work.fitters
+        here = partial(task, *args, **kwargs)
+
+        def elsewhere() -> T:
+            return fitters.call("run", pack(task, args, kwargs)) if fitters.available() else here()
+
         try:
-            return self._fitting.run(task, args, kwargs)
+            return self._work.run(task, here, elsewhere)
         finally:
             self.seconds["fit"] += time.perf_counter() - began
 
     def ask(
         self, query: Callable[Concatenate[Shard, P], T], /, *args: P.args, **kwargs: P.kwargs
     ) -> list[T]:
-        began, call = time.perf_counter(), pack(query, args, kwargs)
-        answers = ask_each(
-            self._shards, lambda shard, actor: actor.ask.remote(self._versions[shard], call)
-        )
+        began, work = time.perf_counter(), self._work
+
+        def here() -> list[T]:
+            with work.mirror.holdings.reading() as shard:
+                return [query(shard, *args, **kwargs)]
+
+        def elsewhere() -> list[Any]:
+            call = pack(query, args, kwargs)
+            return ask_each(work.shards, lambda k, actor: actor.ask.remote(self._versions[k], call))
+
+        mirrored = work.mirror.shows(self._versions)
+        answers = work.run(query, here, elsewhere) if mirrored else elsewhere()
         self.seconds["shards"] += time.perf_counter() - began
         return answers

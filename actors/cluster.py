@@ -18,6 +18,7 @@ from shapestream.common.errors import BadInput, ShapestreamError, Unavailable
 
 _OBJECT_STORE_BYTES = 2**30  # a ceiling: pages are taken only as they are used
 _INLINE_BYTES = 2**20  # below this, going through the object store costs more than it saves
+_AGENT = re.compile(r"ray::\w+Agent|ray/dashboard/agent|runtime_env/agent")
 _KILL_AT_END_OF_INPUT = """
 import contextlib, os, sys
 sys.stdin.read()
@@ -90,10 +91,7 @@ def _agents_tied() -> Iterator[None]:
     agents = []
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            if re.search(
-                r"ray::\w+Agent|ray/dashboard/agent|runtime_env/agent",
-                " ".join(child.cmdline()[:3]),
-            ):
+            if _AGENT.search(" ".join(child.cmdline()[:3])):
                 agents.append(str(child.pid))
     command = [sys.executable, "-I", "-S", "-c", _KILL_AT_END_OF_INPUT, *agents]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:

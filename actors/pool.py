@@ -37,6 +37,7 @@ class ActorPool:
         self._placement, self._watch = Placement(), Watch()
         self._growing = threading.RLock()
         self._crews: dict[str, tuple[Team, Callable[[int], list[Any]]]] = {}
+        self._briefed: dict[Member, list[int]] = {}
         self._fitter_count, self._repaid_at = sizes.fitters, 0.0
 
         start = self._placement.start
@@ -48,7 +49,7 @@ class ActorPool:
         self._fitters = self.crew("fitter", Fitter)
         for team in (*self.shards, self._aggregators, self._fitters):
             team.assemble()
-        self._watch.keep("aggregator", self._aggregators, self._introduce_fitters)
+        self._watch.keep("aggregator", self._aggregators, self._brief)
         for shard, replicas in enumerate(self.shards):
             self._watch.keep(f"shard {shard}", replicas, partial(_refill, replicas))
 
@@ -123,9 +124,12 @@ class ActorPool:
     def _versions(self) -> list[int]:
         return [replicas.version for replicas in self.shards]
 
-    def _introduce_fitters(self, aggregator: Member, known: int) -> None:
-        if known < len(self._fitters.members):
+    def _brief(self, aggregator: Member, known_fitters: int) -> None:
+        if known_fitters < len(self._fitters.members):
             value(aggregator.actor.meet.remote(pack(self._fitters.actors)))
+        if self._briefed.get(aggregator) != (versions := self._versions()):
+            value(aggregator.actor.catch_up.remote(pack(versions)))
+            self._briefed[aggregator] = versions
 
 
 def _refill(replicas: Replicas, member: Member, version: int) -> None:

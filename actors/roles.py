@@ -55,7 +55,7 @@ class IndexShard(Role):
     def __init__(self) -> None:
         super().__init__()
         warm_up()
-        self._holdings = Holdings()
+        self._holdings, self._share = Holdings(), b""
         self._templates: dict[str, bytes] = {}
         self._holding = threading.Lock()
 
@@ -65,7 +65,7 @@ class IndexShard(Role):
             if version < self._version:  # a call that was given up on has arrived after all
                 return pack([])
             if not (missing := self._holdings.hold(holdings)):
-                self._version = version
+                self._share, self._version = call, version
             return pack(missing)
 
     def receive(self, call: bytes) -> bytes:
@@ -74,11 +74,15 @@ class IndexShard(Role):
         return pack(None)
 
     def ask(self, version: int, call: bytes) -> bytes:
-        if self._version < max(version, 1):
-            raise Unavailable("an index shard was restarted, and is not yet refilled")
+        self._check_current(version)
         query, args, kwargs = unpack(call)
         with self._holdings.reading() as shard:
             return pack(query(shard, *args, **kwargs))
+
+    def share(self, version: int) -> bytes:
+        """What it holds, and its version."""
+        self._check_current(version)
+        return pack(unpack(self._share))
 
     def hold_template(self, key: str, data: bytes) -> bytes:
         with self._holding:
@@ -89,3 +93,7 @@ class IndexShard(Role):
         if (data := self._templates.get(key)) is None:
             raise Unavailable("an index shard does not yet hold the template")
         return pack(data)
+
+    def _check_current(self, version: int) -> None:
+        if self._version < max(version, 1):
+            raise Unavailable("an index shard was restarted, and is not yet refilled")

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -31,6 +32,8 @@ from harness import PARTS, Server, names, picture_of, random_part, size_limit, w
 from nodes import Balancer, Nodes, kill
 
 _SMALL_DISK_BYTES = 2**30
+_DURING_RECOVERY = {"cut connections", "fill disk", "kill client", "truncate index file"}
+"""These may come while an actor is still restarting from an earlier fault."""
 _VANISHING = """
 import itertools, sys
 from shapestream.client import Client
@@ -192,8 +195,10 @@ class Rig:
             with size_limit(self._servers[0].process):
                 yield
             return
-        with tempfile.TemporaryFile(dir=self._data) as ballast:
-            os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(self._data).free - 2**16)
+        with tempfile.TemporaryFile(dir=self._data, buffering=0) as ballast:
+            with suppress(OSError):
+                while True:
+                    ballast.write(bytes(2**20))
             yield
 
 
@@ -206,20 +211,22 @@ def _named(**counts):
 
 
 PLANS = {
-    "single": _actors(shard=10, aggregator=8, fitter=6)
+    "single": _actors(shard=5, aggregator=4, fitter=4)
     | _named(
-        kill_bulk_fitter=2,
-        kill_template_fitter=2,
+        kill_bulk_fitter=1,
+        kill_template_fitter=1,
         freeze_actor=1,
-        kill_server_enrolling=3,
-        kill_server_merging=2,
-        truncate_index_file=40,
-        fill_disk=20,
-        cut_connections=50,
-        kill_client=26,
+        kill_server_enrolling=2,
+        kill_server_merging=1,
+        truncate_index_file=55,
+        fill_disk=25,
+        cut_connections=65,
+        kill_client=12,
     ),
-    "cluster": _actors(shard=8, aggregator=4)
-    | _named(kill_node=3, kill_front_end=3, drain_front_end=2, cut_connections=20),
+    "cluster": _actors(shard=4, aggregator=1)
+    | _named(
+        kill_node=2, kill_front_end=1, drain_front_end=1, truncate_index_file=15, cut_connections=20
+    ),
 }
 
 
@@ -236,19 +243,24 @@ def main(rig, seed, only, catalog, disk):
             shutil.copytree(catalog, data)
         nodes = stack.enter_context(Nodes(3)) if rig == "cluster" else None
         options = ["--ray", nodes.address, "--replicas", "2"] if nodes else ["--shards", "2"]
-        options += ["--fitters", "1", "--aggregators", "2"]
+        options += ["--fitters", "1", "--aggregators", "1" if nodes else "2"]
         under = Rig(stack, data, options, nodes, 2 if nodes else 1, chance, bool(disk))
         load = under.load
         load.goes_on()
         for number, name in enumerate(turns, 1):
+            if name not in _DURING_RECOVERY:
+                under.wait_for_health()
             time.sleep(chance.uniform(0, 0.1))
             load.longest_wait()
-            plan[name][1](under)
+            try:
+                plan[name][1](under)
+            except Exception:
+                load.expect(False, f"{name}: {traceback.format_exc()}")
             load.expect(load.goes_on(), f"a hang after {name}")
-            under.wait_for_health()
             waits[name].append(load.longest_wait())
             load.audit()
             print(f"{number:4} {name:24} {waits[name][-1]:5.1f} s", file=sys.stderr, flush=True)
+        under.wait_for_health()
     print("| Fault | Times | A stream's longest wait: median, s | worst, s |\n|---|---|---|---|")
     for name in plan:
         seconds = waits[name]

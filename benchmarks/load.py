@@ -18,7 +18,7 @@ from harness import PARTS, names, overlapping, picture_of, random_part
 class Load:
     """Two streams of the demo's parts, and a writer that enrolls and removes shapes."""
 
-    def __init__(self, address, pause=0.1):
+    def __init__(self, address, pause=0.15):
         self.address, self._pause = address, pause
         self.violations, self.checked = [], Counter()
         self.enrolled, self.removed = set(PARTS), set()

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
-from harness import PARTS, Server, alive, names, picture_of, run, wait_until
+from harness import PARTS, Server, alive, names, picture_of, random_part, run, wait_until
 from nodes import Balancer, Nodes, kill
 
 from shapestream.client import BadInput, Client
@@ -76,10 +76,12 @@ def test_a_fitter_is_added_while_serving_on_the_node_that_has_none(rig):
 def test_a_lost_nodes_replica_is_covered_for_and_then_filled_without_a_shared_disk(rig):
     (aggregator,) = actors(rig.client, "aggregator")
     kept, lost = sorted(actors(rig.client, "shard 0"), key=lambda a: a.node != aggregator.node)
-    shutil.rmtree(rig.data / "index")  # from now on, no actor can find the files
+    shutil.rmtree(rig.data / "index")
+    (rig.data / "index").touch()  # from now on the index is unsaved, and no actor can map it
     rig.nodes.kill(lost.node)
-    assert names(rig.client.recognize(picture_of("hook"))) == ["hook"]
     assert rig.client.remove("key") == ["key"]
+    rig.client.enroll(random_part(1))
+    assert names(rig.client.recognize(picture_of("hook"))) == ["hook"]
     assert sum(actor.ready for actor in actors(rig.client, "shard 0")) == 1
 
     wait_until(lambda: all(actor.ready for actor in actors(rig.client, "shard 0")))
