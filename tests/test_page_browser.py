@@ -174,6 +174,7 @@ def test_enrolling_searching_and_sketching(page, server, client):
     )
     dialog.get_by_label("Name", exact=True).fill("plate hook")
     press(page, "Save 1 shape")
+    expect(dialog).to_have_count(0)
     page.get_by_label("Search by name").fill("Pla")
     expect(page.locator(".results .name")).to_have_text(["plate", "plate hook"])
     assert client.get("plate").mm_per_unit and len(client.get("gear").outline) == 440
