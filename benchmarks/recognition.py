@@ -89,13 +89,15 @@ def jigsaw(folder, data):
 
 
 def main():
-    args = support.arguments(__doc__, objects=600)
+    args = support.arguments(__doc__, objects=600, parts="served,cut-parts,jigsaw")
     with support.scratch() as folder:
         runs = in_process(args, args.shared / "data/mpeg7", folder / "mpeg7")
-        for shards in (1, 3):
+        for shards in (1, 3) if "served" in args.parts else ():
             through_a_server(folder / "mpeg7/data", runs, shards)
-        in_process(args, args.shared / "data/cut-parts", folder / "cut-parts")
-        jigsaw(args.shared / "data/jigsaw", folder / "jigsaw")
+        if "cut-parts" in args.parts:
+            in_process(args, args.shared / "data/cut-parts", folder / "cut-parts")
+        if "jigsaw" in args.parts:
+            jigsaw(args.shared / "data/jigsaw", folder / "jigsaw")
 
 
 if __name__ == "__main__":

@@ -43,7 +43,9 @@ def _slide(marks: Array, i: int, x: float, y: float, farthest: int) -> int:
     """From a mark, along its ring towards the foot of a point."""
     k = unsigned(i)
     along = (y - marks[k, mark.Y]) * marks[k, mark.NX] - (x - marks[k, mark.X]) * marks[k, mark.NY]
-    steps = min(max(along * marks[k, mark.PER_LENGTH], f32(-farthest)), f32(farthest))
+    steps = along * marks[k, mark.PER_LENGTH]
+    steps = steps if steps > -farthest else f32(-farthest)  # written so, NaN stays in bounds too
+    steps = steps if steps < farthest else f32(farthest)
     return i + i32(steps + f32(farthest + 0.5)) - farthest
 
 
