@@ -13,7 +13,8 @@ from shapestream.engine.local import Local
 
 def in_process(args, catalog, folder):
     """Prints the figures, and returns each kind's frames, results and times."""
-    _, enrolling = timed(run, "enroll", catalog, "--data", folder / "data")
+    command, enrolling = timed(run, "enroll", catalog, "--data", folder / "data")
+    command.check_returncode()
     runs, rows = {}, []
     with Local(folder / "data") as local:
         for kind in KINDS:

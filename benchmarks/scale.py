@@ -55,7 +55,7 @@ def main():
         frames = {k: support.scenes(args, catalog, folder / k, k, args.objects) for k in KINDS}
         data = Path(args.data or folder / "large")
         for each in (folder / "small", data):
-            run("enroll", catalog, "--data", each)
+            run("enroll", catalog, "--data", each).check_returncode()
         with Local(data) as local:
             filled = local.describe().shapes > args.count
         if not filled:

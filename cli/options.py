@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from shapestream.common.recognizer import Recognizer
 
 
-@Parameter(name="*", group="Which server")
+@Parameter(name="*", group="Where")
 @dataclass(frozen=True, kw_only=True)
 class Server:
     server: str | None = None
@@ -40,7 +40,7 @@ class Server:
         return Client(self.server or DEFAULT_ADDRESS, token=token.strip() or None, tls=tls)
 
 
-@Parameter(name="*", group="Which catalog")
+@Parameter(name="*", group="Where")
 @dataclass(frozen=True, kw_only=True)
 class Catalog(Server):
     server: str | None = None

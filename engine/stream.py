@@ -90,6 +90,15 @@ class Stream:
         except StopIteration as finished:
             yield Result(tuple(self._detections(finished.value)))
 
+    def findings(self, picture: Picture, stages: Stages) -> list[Finding]:
+        """All that the search of a picture concludes, for explaining it."""
+        rounds = self._search_picture(picture, stages)
+        try:
+            while True:
+                next(rounds)
+        except StopIteration as finished:
+            return finished.value
+
     def _search_picture(self, picture: Picture, stages: Stages) -> Rounds:
         following = self._tracker is not None and self._tracker.following()
         look, others = stages.fit(first_look, picture, self._plane, self._reading, not following)

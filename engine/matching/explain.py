@@ -36,7 +36,7 @@ def explain(stages: Stages, picture: Picture, point: tuple[float, float]) -> Exp
 
     Raises BadInput for an unusable picture, and NotFound if no object is near the point.
     """
-    findings = _findings(stages, picture)
+    findings = Stream(RecognizeOptions()).findings(picture, stages)
     finding = _pointed_at(findings, shapely.Point(point))
     seen = [mapped(finding.view.to_frame, ring) for ring in finding.view.scene.rings(finding.blob)]
     scene = _own_outline(finding)
@@ -54,15 +54,6 @@ def explain(stages: Stages, picture: Picture, point: tuple[float, float]) -> Exp
         tuple(_fit(finding, m, c.score, seen) for m, c in zip(ranked, scored, strict=True)),
         _unteachable(finding, findings),
     )
-
-
-def _findings(stages: Stages, picture: Picture) -> list[Finding]:
-    rounds = Stream(RecognizeOptions())._search_picture(picture, stages)
-    try:
-        while True:
-            next(rounds)
-    except StopIteration as finished:
-        return finished.value
 
 
 def _pointed_at(findings: Sequence[Finding], point: shapely.Point) -> Finding:
