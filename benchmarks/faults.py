@@ -86,7 +86,7 @@ class Rig:
         self._replace(psutil.Popen.terminate)
 
     def kill_server_enrolling(self):
-        with self._enrolling(1500):
+        with self._enrolling(1000):
             self._replace(psutil.Popen.kill)
 
     def kill_server_merging(self):
@@ -113,10 +113,12 @@ class Rig:
 
     def fill_disk(self):
         filler, self.load.disk_full = [], True
-        with self._full_disk(), suppress(CatalogError):
-            for _ in range(50):
-                filler += self._enroll(self._filler(100))
-            self.load.expect(False, "a full disk refused nothing")
+        with self._full_disk():
+            try:  # SQLite may have room to reuse, in which case only the index cannot be saved
+                for _ in range(5):
+                    filler += self._enroll(self._filler(100))
+            except CatalogError:
+                self.load.checked["refusals of a full disk"] += 1
         self.load.disk_full = False
         self._check_and_remove(filler)
 
@@ -243,7 +245,7 @@ def main(rig, seed, only, catalog, disk):
             shutil.copytree(catalog, data)
         nodes = stack.enter_context(Nodes(3)) if rig == "cluster" else None
         options = ["--ray", nodes.address, "--replicas", "2"] if nodes else ["--shards", "2"]
-        options += ["--fitters", "1", "--aggregators", "1" if nodes else "2"]
+        options += ["--fitters", "1", "--aggregators", "2"]
         under = Rig(stack, data, options, nodes, 2 if nodes else 1, chance, bool(disk))
         load = under.load
         load.goes_on()

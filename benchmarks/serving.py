@@ -84,8 +84,8 @@ def latency(server, client, local):
         here, there = live(local, frame), live(client, frame)
         take(here, 5), take(there, 20)
         before = stage_sums(server)
-        rounds = [(take(here, 20), take(there, 20)) for _ in range(10)]
-        stages = {k: round(5 * (v - before[k]), 2) for k, v in stage_sums(server).items()}
+        rounds = [(take(here, 20), take(there, 20)) for _ in range(5)]
+        stages = {k: round(10 * (v - before[k]), 2) for k, v in stage_sums(server).items()}
         own, served = np.median(rounds, axis=(0, 2))
         print(f"{kind}: {own:.1f} ms in process, {served:.1f} served; mean ms by stage: {stages}")
 
@@ -95,15 +95,15 @@ def throughput(server, client, local):
         rates = []
         for recognizer in (local, client):
             began, cpu = time.perf_counter(), cpu_seconds(server)
-            results = recognizer.stream(itertools.repeat(frame, 300))
+            results = recognizer.stream(itertools.repeat(frame, 200))
             rates.append(sum(1 for _ in results) / (time.perf_counter() - began))
-        cost = (cpu_seconds(server) - cpu) / 0.3
+        cost = (cpu_seconds(server) - cpu) / 0.2
         print(f"{kind}: {rates[0]:.0f}/s in process, {rates[1]:.0f} served at {cost:.1f} CPU ms")
 
 
 def enrollment(server, client, _):
     ones = []
-    for shape in map(random_part, range(40)):
+    for shape in map(random_part, range(25)):
         time.sleep(0.1)
         began = time.perf_counter()
         client.enroll(shape)
@@ -111,15 +111,15 @@ def enrollment(server, client, _):
     print(f"enrolling one shape: median {np.median(ones):.0f} ms, worst {max(ones):.0f}")
     stream, source = live(client, FRAMES["table, 720p"], 0.02), server.data.with_name("bulk.jsonl")
     with source.open("w") as file:
-        for part in map(random_part, range(100, 20_100)):
+        for part in map(random_part, range(100, 10_100)):
             print(f'{{"id": "{part.id}", "outline": {part.outline.round(2).tolist()}}}', file=file)
-    quiet, busy, began = take(stream, 400), [], time.perf_counter()
+    quiet, busy, began = take(stream, 300), [], time.perf_counter()
     with ThreadPoolExecutor(1) as thread:
-        bulk = thread.submit(run, "enroll", source, "--server", server.address, check=True)
+        bulk = thread.submit(run, "enroll", source, "--server", server.address)
         while not bulk.done():
             busy.append(next(stream))
-    bulk.result()
-    print(f"bulk enrollment: {20_000 / (time.perf_counter() - began):.0f} shapes/s")
+    assert not bulk.result().returncode, bulk.result().stderr
+    print(f"bulk enrollment: {10_000 / (time.perf_counter() - began):.0f} shapes/s")
     for state, times in (("quiet", quiet), ("in bulk", busy)):
         print(f"  a live stream, {state}: p50, p99 = {np.percentile(times, [50, 99]).round(1)} ms")
 
@@ -136,7 +136,7 @@ def fairness(server, *_):
                     yield frame
 
             with suppress(TimeoutError):
-                async with asyncio.timeout(15):
+                async with asyncio.timeout(10):
                     async for _ in client.stream(frames()):
                         answers += 1
         return answers
@@ -150,7 +150,18 @@ def fairness(server, *_):
         print(f"{len(each)} streams of {kind} frames: {min(each)} to {max(each)} answers each")
 
 
-PARTS_OF_IT = {part.__name__: part for part in (latency, throughput, fairness, enrollment)}
+def recovery(server, client, _):
+    """From the death of a shard's only replica until it is filled again."""
+    for _ in range(2):
+        began = time.perf_counter()
+        server.actors("IndexShard")[0].kill()
+        wait_until(lambda: not client.status().serving)
+        while not client.status().serving:
+            time.sleep(0.2)
+        print(f"a shard is back after {time.perf_counter() - began:.1f} s")
+
+
+PARTS_OF_IT = {f.__name__: f for f in (latency, throughput, fairness, recovery, enrollment)}
 
 
 def main(parts, catalog):

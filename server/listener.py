@@ -99,11 +99,14 @@ class FrontEnd:
                     serving_metrics(self.metrics, self.metrics_socket, self.security)
                 )
             stack.callback(frames.scheduler.close)
-            reporting = asyncio.create_task(self._report_health(checker))
+            chores = [
+                asyncio.create_task(c) for c in (self._report_health(checker), self._mend_index())
+            ]
             await server.start()
             started.set_result(port)
             await asyncio.wrap_future(stopping)
-            reporting.cancel()
+            for chore in chores:
+                chore.cancel()
             await checker.enter_graceful_shutdown()
             await _drain(server, gate, frames)
 
@@ -132,10 +135,15 @@ class FrontEnd:
                 for name in ("", *(each.full_name for each in SERVICES)):
                     await checker.set(name, status)
                 reported = serving
-            if not serving:  # a frame would mend a damaged index, but a balancer now sends none
+            await asyncio.sleep(0.5)
+
+    async def _mend_index(self) -> None:
+        """A replica cannot be filled from a damaged file, and no frame may come to find it out."""
+        while True:
+            await asyncio.sleep(1)
+            if not all(actor.ready for actor in self.actors.health()):
                 with suppress(ShapestreamError):
                     await asyncio.to_thread(self.service.publish)
-            await asyncio.sleep(0.5)
 
 
 async def _drain(server: grpc.aio.Server, gate: Gate, frames: Frames) -> None:
