@@ -49,7 +49,7 @@ def fill(args, catalog, data, file):
 
 
 def main():
-    args = support.arguments(__doc__, count=1_000_000, objects=600, data="")
+    args = support.arguments(__doc__, count=1_000_000, objects=600, data="", peer="yes")
     catalog = args.shared / "data/mpeg7"
     with support.scratch() as folder:
         frames = {k: support.scenes(args, catalog, folder / k, k, args.objects) for k in KINDS}
@@ -74,8 +74,9 @@ def main():
             for kind in KINDS
         ]
         show(f"With and without {args.count:,} distractors", rows)
-        peer = support.fourier_peer(args, catalog, folder / "plain", args.count)
-        print(f"Fourier peer, plain frames: {peer['found']:.1%} found, {peer['ms']} ms")
+        if args.peer == "yes":  # its own index takes ten minutes to fill
+            peer = support.fourier_peer(args, catalog, folder / "plain", args.count)
+            print(f"Fourier peer, plain frames: {peer['found']:.1%} found, {peer['ms']} ms")
 
 
 if __name__ == "__main__":

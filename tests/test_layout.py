@@ -62,7 +62,7 @@ def test_a_pages_links_lead_somewhere(page):
 def test_every_command_in_the_manual_parses(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = "\n".join(page.read_text() for page in PAGES).replace("\\\n", " ")
-    commands = re.findall(r"^shapestream ([^&|>\n]*)", text, re.MULTILINE)
+    commands = re.findall(r"^shapestream ([^&|>[\n]*)", text, re.MULTILINE)
     assert len(commands) > 20
     for command in commands:
         app.parse_args(shlex.split(command, comments=True), exit_on_error=False)

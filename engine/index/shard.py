@@ -49,11 +49,12 @@ class Shard:
     def of(cls, *segments: "AnySegment") -> "Shard":
         return cls(map(Part.whole, segments))
 
-    def lookup(self, queries: Array, nearest: int, regions: int) -> list[Hits]:
-        """The nearest keys in each segment."""
+    def lookup(self, queries: Array, nearest: int, regions: int, least: int = 0) -> list[Hits]:
+        """The nearest keys in each segment that has at `least` so many shapes."""
         return [
             segment.lookup(alive, queries, nearest, math.ceil(effort * regions))
             for (segment, alive), effort in zip(self.parts, self._efforts, strict=True)
+            if len(alive) >= least
         ]
 
     def ids(self, numbers: Array) -> dict[int, str]:

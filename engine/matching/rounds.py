@@ -28,6 +28,8 @@ class Round(NamedTuple):
     """How many hypotheses are verified."""
     heap: bool = False
     """Whether it is only for heaps of many parts."""
+    least: int = 0
+    """It is only for segments of so many shapes, in which a true twin may lie regions away."""
 
 
 ROUNDS = (
@@ -37,6 +39,7 @@ ROUNDS = (
     Round(Kind.PATCH, 24, 64, 40, 200),  # plain corners match so many shapes that all must be tried
     Round(Kind.PATCH_AFFINE, 160, 8, 12, 48),
     Round(Kind.MAXIMAL, 24, 16, 16, 64),
+    Round(Kind.PATCH, 240, 8, 100, 64, least=20_000),
 )
 
 
@@ -101,7 +104,7 @@ def _play_alone(
 
 def _look_up(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Hits]:
     keys = np.concatenate([batch.keys for batch in batches])
-    answers = stages.ask(Shard.lookup, keys, round_.nearest, round_.regions)
+    answers = stages.ask(Shard.lookup, keys, round_.nearest, round_.regions, round_.least)
     return [hits for answer in answers for hits in answer]
 
 
