@@ -28,7 +28,7 @@ from load import Load
 from shapestream.client import CatalogError, Client, Contour, ContourBatch
 
 # isort: split
-from harness import PARTS, Server, names, picture_of, random_part, size_limit, wait_until
+from harness import PARTS, PATIENCE, Server, names, picture_of, random_part, size_limit, wait_until
 from nodes import Balancer, Nodes, kill
 
 _SMALL_DISK_BYTES = 2**30
@@ -51,7 +51,7 @@ class Rig:
         self._servers = [self._start() for _ in range(front_ends)]
         self._balancer = stack.enter_context(Balancer(*(each.address for each in self._servers)))
         self.load = stack.enter_context(Load(self._balancer.address))
-        self._client = stack.enter_context(Client(self._balancer.address))
+        self._client = stack.enter_context(Client(self._balancer.address, patience=PATIENCE))
 
     def kill_actor(self, role):
         kill([self._actor(role)])

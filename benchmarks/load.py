@@ -12,7 +12,7 @@ import numpy as np
 from shapestream.client import CatalogError, Client, Contour, ContourBatch, Shape
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from harness import PARTS, names, overlapping, picture_of, random_part
+from harness import PARTS, PATIENCE, names, overlapping, picture_of, random_part
 
 
 class Load:
@@ -61,7 +61,7 @@ class Load:
         return longest
 
     def audit(self):
-        with self.writing, Client(self.address) as client:
+        with self.writing, Client(self.address, patience=PATIENCE) as client:
             there = {entry.id for entry in client.list_shapes()}
             self.expect(self.enrolled <= there, f"lost: {sorted(self.enrolled - there)[:5]}")
             self.expect(not self.removed & there, f"back: {sorted(self.removed & there)[:5]}")
@@ -69,7 +69,7 @@ class Load:
     def _run(self, kind, job):
         while not self._ended.is_set():
             try:
-                with Client(self.address) as client:
+                with Client(self.address, patience=PATIENCE) as client:
                     job(client)
             except Exception as error:
                 self.expect(False, f"{kind} ended with {error!r}")
@@ -105,7 +105,7 @@ class Load:
     def _changes(self, writer):
         """The reader has a connection of its own, which may reach another front end."""
         kept = []
-        with Client(self.address) as reader:
+        with Client(self.address, patience=PATIENCE) as reader:
             for seed in self._paced(itertools.count(len(self.enrolled) + len(self.removed))):
                 with self.writing:
                     kept.append(shape := random_part(seed))

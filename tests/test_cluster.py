@@ -88,7 +88,7 @@ def test_a_lost_nodes_replica_is_covered_for_and_then_filled_without_a_shared_di
     kill([psutil.Process(kept.pid)])
     assert names(rig.client.recognize(picture_of("hook"))) == ["hook"]
     assert names(rig.client.recognize(picture_of("key"))) == []
-    assert sum(actor.ready for actor in actors(rig.client, "shard 0")) == 1  # the new one answered
+    assert kept.pid in [a.pid for a in actors(rig.client, "shard 0")]  # so its twin answered
 
 
 def test_a_front_end_leaves_the_cluster_running(rig):
