@@ -47,7 +47,8 @@ class Rig:
 
     def __init__(self, stack, data, options, nodes, front_ends, chance, small_disk):
         self._data, self._options, self._nodes, self._chance = data, options, nodes, chance
-        self._stack, self._small_disk, self._fillers = stack, small_disk, 10**7
+        self._stack = stack.enter_context(ExitStack())  # of servers, which must outlast the load
+        self._small_disk, self._fillers = small_disk, 10**7
         self._servers = [self._start() for _ in range(front_ends)]
         self._balancer = stack.enter_context(Balancer(*(each.address for each in self._servers)))
         self.load = stack.enter_context(Load(self._balancer.address))
