@@ -49,7 +49,7 @@ def fill(args, catalog, data, file):
 
 
 def main():
-    args = support.arguments(__doc__, count=1_000_000, objects=600, data="", peer="yes")
+    args = support.arguments(__doc__, count=1_000_000, objects=300, data="", peer="yes")
     catalog = args.shared / "data/mpeg7"
     with support.scratch() as folder:
         frames = {k: support.scenes(args, catalog, folder / k, k, args.objects) for k in KINDS}
