@@ -1,5 +1,6 @@
 """`shapestream enroll`."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Collection
 from itertools import groupby
@@ -16,7 +17,7 @@ from shapestream.common.formats import PICTURE_SUFFIXES
 from shapestream.common.frames import read_file
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
-from shapestream.common.uploads import files_in
+from shapestream.common.uploads import JSON_LINES_SUFFIXES, files_in
 
 _ROWS_SHOWN = 20
 
@@ -61,14 +62,17 @@ def enroll(
     tally = _Tally(json, rows=None if dry_run else _ROWS_SHOWN)
     with catalog.open() as recognizer:
         files = _expand(paths, recognizer.describe().suffixes, tally)
-        with progress("Enrolling files", len(files)) as advance:
+        total, done = sum(map(_steps, files)), 0
+        with progress("Enrolling", total) as advance:
             by_file = groupby(recognizer.enroll_stream(files, options), lambda each: each.source)
-            for done, (source, enrollments) in enumerate(by_file):
-                shapes = []
+            for source, enrollments in by_file:
+                shapes, by_line = [], _is_json_lines(source)
                 for enrollment in enrollments:
                     tally.add(enrollment)
-                    advance(min(done, len(files)), plural(tally.counts.total(), "shape"))
+                    done += by_line
+                    advance(min(done, total), plural(tally.counts.total(), "shape"))
                     shapes += [enrollment.shape] if enrollment.shape else []
+                done += not by_line
                 if overlay and shapes:
                     _save_outlines(overlay, source, shapes)
     counts = ", ".join(f"{count:,} {status}" for status, count in tally.counts.items())
@@ -107,6 +111,19 @@ def _expand(paths: list[str], suffixes: Collection[str], tally: _Tally) -> list[
         except BadInput as error:
             tally.add(Enrollment.refusal(path, error))
     return files
+
+
+def _is_json_lines(file: str | Path) -> bool:
+    return Path(file).suffix.lower() in JSON_LINES_SUFFIXES
+
+
+def _steps(file: str | Path) -> int:
+    """How far a file moves the bar: one step, or one for each of its lines."""
+    if not (_is_json_lines(file) and Path(file).is_file()):  # a pipe can be read only once
+        return 1
+    with contextlib.suppress(OSError), Path(file).open("rb") as lines:
+        return sum(1 for _ in lines)
+    return 1
 
 
 def _save_outlines(folder: Path, source: str, shapes: list[Shape]) -> None:

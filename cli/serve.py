@@ -92,4 +92,4 @@ def serve(
     with contextlib.suppress(KeyboardInterrupt), server as address:
         say(f"Serving {folder} on {address}")
         while True:
-            time.sleep(3600)
+            time.sleep(1)  # a signal that another thread took is handled only between sleeps

@@ -83,7 +83,13 @@ def running_server(
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_SECONDS)
         at_once = pool().sizes.aggregators * THREADS_AN_ACTOR
-        on_page(enter(serving_page(service, for_page, at_once, security.access, security.http_tls)))
+        on_page(
+            enter(
+                serving_page(
+                    service, for_page, at_once, security.access, security.http_tls, max_streams
+                )
+            )
+        )
         front_end = FrontEnd(service, pool(), at_once, security, max_streams, measures, for_metrics)
         address = enter(front_end.listening(host, port))
         if for_metrics:

@@ -240,3 +240,9 @@ def test_holes_too_small_to_see_are_not_missed():
         plate = plate - disc(1, x, 30) - disc(1, x, -40 + x / 8)
     [found] = Studio([polygon("plate", plate)]).objects(shot((polygon("", plate), random_pose(0))))
     assert found.id == "plate" and found.pose.visible > 0.97
+
+
+def test_too_many_objects_are_refused_rather_than_miscounted(studio):
+    cell = np.pad(np.full((20, 20), 255, np.uint8), 6)
+    [answer] = studio.answers([np.tile(cell, (17, 17))])
+    assert "more than 255 objects" in answer.error

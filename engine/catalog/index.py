@@ -19,7 +19,7 @@ from shapestream.engine.workers import Workers, in_parallel
 
 _log = logging.getLogger("shapestream")
 _SHAPES_A_TASK, _SHAPES_A_SEGMENT = 128, 4096
-_IDLE_SECONDS = 2.0
+_IDLE_SECONDS, _IDLE_SECONDS_A_SHAPE = 2.0, 6e-5
 
 
 class Index:
@@ -153,9 +153,12 @@ class Index:
     def _merge_when_idle(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()
-        if any(map(merging.when_idle, self._shares)) and not self._closed:
+        due = sum(stored.size for share in self._shares for stored in merging.when_idle(share))
+        if due and not self._closed:
+            # Wait longer than the merge takes, or a slow import would keep setting it off.
+            pause = _IDLE_SECONDS + due * _IDLE_SECONDS_A_SHAPE
             self._idle_timer = threading.Timer(
-                _IDLE_SECONDS, self._merge_in_background, [merging.when_idle]
+                pause, self._merge_in_background, [merging.when_idle]
             )
             self._idle_timer.daemon = True
             self._idle_timer.start()

@@ -3,10 +3,12 @@
 from functools import cached_property
 
 from shapestream.common.arrays import Array
+from shapestream.common.errors import BadInput
 from shapestream.common.inputs import Picture
 from shapestream.common.plane import Plane
 from shapestream.engine.outlines import photo
 from shapestream.engine.outlines.background import plain_ground
+from shapestream.engine.outlines.scene import MAX_BLOBS
 from shapestream.engine.outlines.view import (
     WORKING_SIDE,
     View,
@@ -43,7 +45,12 @@ class Readings:
         return traced(self._pixels, ground), self._pixels, self._to_frame
 
     def view(self, reading: int) -> View:
-        return picture_view(*self.rings(reading), self._plane)._replace(rough=reading >= 0)
+        view = picture_view(*self.rings(reading), self._plane)
+        sizes = view.scene.sizes
+        # Leaving out the smallest is right for dust, and would be a silent miscount for parts.
+        if self.ground.flat and len(sizes) == MAX_BLOBS and sizes[-1] > 0.4 * sizes[0]:
+            raise BadInput(f"the picture shows more than {MAX_BLOBS - 1} objects")
+        return view._replace(rough=reading >= 0)
 
     def on_sheet(self) -> bool:
         """Whether the objects lie on a sheet, which the plain reading would take for the object."""
