@@ -48,7 +48,7 @@ class _Bar(NamedTuple):
 
 
 _EXACT = _Bar(exact=True, odds=0, lead=0.3, tie=0.7)
-_IN_A_PHOTO = _Bar(exact=False, odds=0, lead=0.7, tie=2.5, lead_worth=0.4)
+_IN_A_PHOTO = _Bar(exact=False, odds=0, lead=0.7, tie=3, lead_worth=0.4)
 _INEXACT = _Bar(exact=False, odds=1, lead=2, tie=1)  # clean outlines should have fitted better
 _TRACK_BONUS = 3
 _SHOWN_IN_A_PHOTO = 2  # such a part is at hand, and a photo of it fits another less than exactly

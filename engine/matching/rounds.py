@@ -30,6 +30,8 @@ class Round(NamedTuple):
     """Whether it is only for heaps of many parts."""
     least: int = 0
     """It is only for segments of so many shapes, in which a true twin may lie regions away."""
+    poses: int = 0
+    """If given, how many poses of one shape are verified: a round one would take every place."""
 
 
 ROUNDS = (
@@ -71,6 +73,8 @@ def play(
     """Each blob's ballot and matches; none if the catalog is empty."""
     if round_.kind != Kind.WHOLE:
         return _play(stages, view, blobs, batches, round_)
+    if view.rough:  # keys are less exact, and time matters less
+        round_ = round_._replace(nearest=4 * round_.nearest, tried=3 * round_.tried, poses=2)
     # A whole outline has few hypotheses, so each shard can try its own, which saves a round trip.
     answers = [each for each in stages.ask(_play_alone, view, blobs, batches, round_) if each[0]]
     ballots = [
@@ -91,8 +95,8 @@ def _play(
     ballots, trials = _ballots(batches, _look_up(stages, batches, round_), round_), []
     for blob, ballot in zip(blobs, ballots, strict=False):
         size = float(view.scene.sizes[blob])
-        leaders = hypotheses(ballot.votes(), view.scene.lengths, size, round_.tried)
-        trials.append(Trial(blob, leaders, round_.kind != Kind.WHOLE))
+        leaders = hypotheses(ballot.votes(), view.scene.lengths, size, round_.tried, round_.poses)
+        trials.append(Trial(blob, leaders, round_.kind != Kind.WHOLE or view.rough))
     return ballots, try_out(stages, view, trials)
 
 

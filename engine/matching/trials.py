@@ -211,17 +211,18 @@ def try_poses(
 
     chosen, kept_poses = np.empty(MOST_KEPT, np.int64), np.empty((MOST_KEPT, 3, 3))
     reports, seen = np.empty((MOST_KEPT, MEASURES)), np.zeros((MOST_KEPT, end - first), np.bool_)
-    kept, leading = 0, -math.inf
+    kept, shapes, leading = 0, 0, -math.inf
     while kept < MOST_KEPT:
         trial, merit = _take_best(merits)
         leading = max(leading, merit)
         contender = merit > leading - 0.15 * abs(leading)
-        if not merit > -math.inf or (kept >= KEPT and not contender):
+        if not merit > -math.inf or (shapes >= KEPT and not contender):
             break
-        place, size, repeated = places[trial], sizes[trial], False
+        place, size, repeated, new = places[trial], sizes[trial], False, True
         for earlier in chosen[:kept]:
             if places[earlier] == place:
                 repeated |= not contender or _same_pose(poses[earlier], poses[trial], size)
+                new = False
         if repeated:
             continue
         chosen[kept], pose, closely = trial, kept_poses[kept], contender or crowded
@@ -237,7 +238,7 @@ def try_poses(
         if report[SQUEEZE] < flattest:
             report[MERIT] = -math.inf
         _copy(report, reports[kept])
-        kept += 1
+        kept, shapes = kept + 1, shapes + new
     for k in range(kept):
         chosen[k] = places[chosen[k]]
     return chosen[:kept], kept_poses[:kept], reports[:kept], seen[:kept]

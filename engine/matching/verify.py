@@ -56,7 +56,7 @@ class Trial(NamedTuple):
     blob: int
     hypotheses: Hypotheses
     crowded: bool
-    """Whether the hypotheses come from parts of the outline, and may be about several objects."""
+    """Whether any may matter, not only the leader: they are of several objects, or in a photo."""
 
 
 def verify(shard: Shard, view: View, trials: Sequence[Trial]) -> list[list[Match]]:

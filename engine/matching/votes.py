@@ -62,10 +62,14 @@ def tally(votes: Votes, lengths: Array) -> Counter[int]:
     return Counter(dict(zip(numbers.tolist(), sums.tolist(), strict=True)))
 
 
-def hypotheses(votes: Votes, lengths: Array, size: float, most: int) -> Hypotheses:
-    """The best supported poses, by the votes of points that are still unexplained."""
+def hypotheses(votes: Votes, lengths: Array, size: float, most: int, each: int = 0) -> Hypotheses:
+    """The best supported poses, by the votes of unexplained points; at most `each` of one shape."""
     order = np.argsort(votes.numbers - votes.weights / 2)  # by shape, and the strongest first
     leaders, support = _gather(order, *votes, lengths, size)
+    if each:  # leaders come shape by shape, the strongest first
+        numbers = votes.numbers[leaders]
+        first = np.arange(len(numbers)) - numbers.searchsorted(numbers) < each
+        leaders, support = leaders[first], support[first]
     best = leaders[np.argsort(-support, kind="stable")[:most]]
     poses = np.zeros((len(best), 3, 3))
     poses[:, :2], poses[:, 2, 2] = votes.poses[best], 1
