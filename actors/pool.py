@@ -46,9 +46,9 @@ class ActorPool:
         ]
         handles = [replicas.actors for replicas in self.shards]
         self._aggregators = Team(start(Aggregator, sizes.aggregators, handles))
-        self._fitters = self.crew("fitter", Fitter)
-        for team in (*self.shards, self._aggregators, self._fitters):
+        for team in (*self.shards, self._aggregators):
             team.assemble()
+        self._fitters = self.crew("fitter", Fitter)  # frames can do without them for a moment
         self._watch.keep("aggregator", self._aggregators, self._brief)
         for shard, replicas in enumerate(self.shards):
             self._watch.keep(f"shard {shard}", replicas, partial(_refill, replicas))

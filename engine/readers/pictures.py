@@ -15,6 +15,10 @@ MAX_PIXELS = 64_000_000
 SUFFIXES = PICTURE_SUFFIXES
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 
+# Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise each frame's
+# pixels come as fresh pages from the system, which costs about as much as decoding them.
+np.empty(24 << 20, np.uint8)
+
 
 def decode(data: bytes) -> Array:
     """A file's pixels, upright, at their own depth: (h, w) gray, (h, w, 3) BGR or BGRA."""
