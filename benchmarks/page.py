@@ -156,15 +156,15 @@ def through_grpc(client, frames):
 def live(folder):
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     with Server(folder / "data") as server, Client(server.address) as client:
-        with tab(folder, belt(["bracket"]), server.page) as page:
-            print(f"first visit to first recognition: {page.run(HELPERS + TEACH):.1f} s")
-        client.remove("bracket")
         client.enroll(*parts().values())
         for scene, names in SCENES.items():
             frames = belt(names)
             with tab(folder, frames, server.page) as page:
                 print(f"{scene}, page: {through_page(page, server)}")
             print(f"{scene}, gRPC with ready JPEGs: {through_grpc(client, frames)}")
+        client.remove(*parts())
+        with tab(folder, belt(["bracket"]), server.page) as page:
+            print(f"first visit to first recognition: {page.run(HELPERS + TEACH):.1f} s")
 
 
 def catalog(folder, count):
