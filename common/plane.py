@@ -30,6 +30,12 @@ class Plane:
         if size is not None and not (len(size) == 2 and all(side >= 1 for side in size)):
             raise BadInput("a plane's frame size must be a positive width and height")
 
+    def check_frame(self, width: int, height: int) -> None:
+        """Refuse a frame of another size than the one calibrated for."""
+        if self.frame_size not in (None, (width, height)):
+            wanted = "x".join(map(str, self.frame_size))
+            raise BadInput(f"the plane is for frames of {wanted}, not {width}x{height}")
+
     @classmethod
     def from_scale(cls, mm_per_pixel: float) -> "Plane":
         """The plane of a camera that looks straight down."""

@@ -15,9 +15,13 @@ from shapestream.engine.patches.describe import query_patches
 from shapestream.engine.patches.frames import patch_frames
 from shapestream.engine.patches.keys import Kind, keys_of, unfolded_keys
 from shapestream.engine.patches.maximal import maximal_spans
-from shapestream.engine.patches.polynomial import OFFSET, RIDGE, fit_3l, monomials, pim_matrix
+from shapestream.engine.patches.polynomial import OFFSET, POWERS, RIDGE, fit_3l
 
 SEEDS = pytest.mark.parametrize("seed", range(5))
+
+
+def monomials(points):
+    return (points[..., None, :] ** POWERS).prod(axis=-1)
 
 
 def ring_of(seed):
@@ -110,7 +114,7 @@ def test_distance_between_keys_follows_pim_over_typical_patches():
     fits, keys = fit_3l(curves), unfolded_keys(curves)
     first, second = rng.permutation(len(curves)).reshape(2, -1)
     points = np.concatenate([ribbon(curve) for curve in curves])[::11]
-    pims = [each @ pim_matrix(points) @ each for each in fits[first] - fits[second]]
+    pims = np.square(monomials(points) @ (fits[first] - fits[second]).T).mean(axis=0)
     distances = np.square(keys[first] - keys[second]).sum(axis=1)
     assert np.corrcoef(np.log(pims), np.log(distances))[0, 1] > 0.7
 

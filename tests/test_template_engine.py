@@ -10,10 +10,11 @@ from shapestream.common.errors import BadInput
 from shapestream.common.lessons import gather_examples
 from shapestream.common.populations import Comparison
 from shapestream.common.templates import label_image
+from shapestream.engine.outlines.scene import signed_area
 from shapestream.engine.templates import network, pipeline, populations, silhouettes, tree
 from shapestream.engine.templates.instances import instantiate, sample_parameters
 from shapestream.engine.templates.masks import read_labels
-from shapestream.engine.templates.shape_learning import polygon_boundaries, signed_area
+from shapestream.engine.templates.shape_learning import polygon_boundaries
 from shapestream.engine.templates.template import Template
 
 TURN = np.linspace(0, 2 * np.pi, 120, endpoint=False)

@@ -8,7 +8,7 @@ import numpy as np
 from shapestream.engine.outlines.scene import scene_of
 from shapestream.engine.patches.corners import corners, pairs, smooth
 from shapestream.engine.patches.frames import patch_frames
-from shapestream.engine.patches.polynomial import OFFSET, POWERS, fit_3l, pim_matrix
+from shapestream.engine.patches.polynomial import OFFSET, POWERS, fit_3l
 
 LARGEST_SPREAD = 36  # key units; leaves three and a half deviations before a byte clips
 
@@ -29,7 +29,9 @@ def main():
     rng = np.random.default_rng(0)
     curves = np.concatenate([random_curves(rng) for _ in range(400)])
     ribbon = np.concatenate([curves[:, :2] + c * curves[:, 2:] for c in (-OFFSET, 0, OFFSET)])
-    pim = pim_matrix(ribbon.transpose(0, 2, 1).reshape(-1, 2)[::7].astype(float))
+    points = ribbon.transpose(0, 2, 1).reshape(-1, 2)[::7].astype(float)
+    values = (points[:, None] ** POWERS).prod(axis=-1)
+    pim = values.T @ values / len(points)  # aᵀ pim b is the mean product of two polynomials
     coefficients = fit_3l(curves)
     rows, spreads = [], []
     # Over patches and their mirror images together, odd and even terms are orthogonal.

@@ -9,14 +9,7 @@ from shapestream.common.plane import Plane
 from shapestream.engine.outlines import photo
 from shapestream.engine.outlines.background import plain_ground
 from shapestream.engine.outlines.scene import MAX_BLOBS
-from shapestream.engine.outlines.view import (
-    WORKING_SIDE,
-    View,
-    check_frame,
-    picture_view,
-    reduced,
-    traced,
-)
+from shapestream.engine.outlines.view import WORKING_SIDE, View, picture_view, reduced, traced
 from shapestream.engine.readers.pictures import load
 
 PLAIN, INVERSE = -1, -2
@@ -26,7 +19,8 @@ PLAIN, INVERSE = -1, -2
 class Readings:
     def __init__(self, picture: Picture, plane: Plane | None) -> None:
         pixels = load(picture)
-        check_frame(plane, (pixels.shape[1], pixels.shape[0]))
+        if plane:
+            plane.check_frame(pixels.shape[1], pixels.shape[0])
         self._plane = plane
         self._pixels, self._to_frame = reduced(pixels, WORKING_SIDE)
         self.ground = plain_ground(self._pixels)

@@ -34,12 +34,6 @@ class View(NamedTuple):
     """Whether shadow and glare may have moved the outlines, so that a looser fit is forgiven."""
 
 
-def check_frame(plane: Plane | None, size: tuple[int, int]) -> None:
-    if plane is not None and plane.frame_size not in (None, size):
-        wanted = "x".join(map(str, plane.frame_size))
-        raise BadInput(f"the plane is for frames of {wanted}, not {size[0]}x{size[1]}")
-
-
 def mapped(matrix: Array, points: Array) -> Array:
     """(n, 2) points under a (3, 3) homography."""
     return cv2.perspectiveTransform(np.asarray(points, float)[None], matrix)[0]

@@ -1,4 +1,4 @@
-"""Quartic implicit polynomials: the 3L fit, and the matrix of the PIM distance."""
+"""Quartic implicit polynomials: the 3L fit."""
 
 import math
 
@@ -19,17 +19,6 @@ RIDGE = np.array([0.01 / 24 / math.comb(i + j, i) for i, j in POWERS])
 
 _LANES, _RIGHT = 48, TERMS * TERMS
 _MOMENT = (POWERS[:, None] + POWERS) @ (9, 1)  # which moment each entry of the normal matrix is
-
-
-def monomials(points: Array) -> Array:
-    """(..., 15): each term's value at each of (..., 2) points."""
-    return (points[..., None, :] ** POWERS).prod(axis=-1)
-
-
-def pim_matrix(points: Array) -> Array:
-    """M, for which aᵀ M b is the mean of the product of two polynomials over (n, 2) points."""
-    terms = monomials(points)
-    return terms.T @ terms / len(points)
 
 
 @inlined

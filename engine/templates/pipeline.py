@@ -10,6 +10,7 @@ from shapestream.common.inputs import Picture
 from shapestream.common.lessons import DEFAULT_STEPS, Example, Progress
 from shapestream.common.plane import Plane
 from shapestream.common.templates import Census, Specimen
+from shapestream.engine.outlines.scene import signed_area
 from shapestream.engine.readers import pictures
 from shapestream.engine.templates import lessons, loners, masks, shape_learning, teaching, weighing
 from shapestream.engine.templates.appearance import Maps, one_thread, to_gray
@@ -75,7 +76,7 @@ def learn_outline(name: str, outline: Array, seed: int = 0) -> Template:
     if points.ndim != 2 or points.shape[1] != 2 or len(points) < 3 or not np.isfinite(points).all():
         raise BadInput("an outline needs three or more points, each a finite x and y")
     points = (points - points[0]) / (np.ptp(points, axis=0).max() or 1)
-    if abs(shape_learning.signed_area(points)) < 1e-3:
+    if abs(signed_area(points)) < 1e-3:
         raise BadInput("the outline encloses next to no area")
     with one_thread():
         fitter = _fitter([points], np.random.default_rng(seed))
@@ -84,7 +85,8 @@ def learn_outline(name: str, outline: Array, seed: int = 0) -> Template:
 
 def detect(picture: Picture, templates: Sequence[Template], plane: Plane | None = None) -> Census:
     """Separate and measure the objects. Where templates compete, the better fit wins."""
-    pixels, size = _load(picture, plane)
+    pixels = pictures.load(picture)
+    size = _checked_size(pixels, plane)
     gray = to_gray(pixels)
     rivals: list[tuple[float, Specimen]] = []
     with one_thread():
@@ -130,16 +132,10 @@ def _fitter(outlines: Sequence[Array], rng: np.random.Generator) -> Fitter:
     return Fitter(model, *build_tree(model, rng))
 
 
-def _load(picture: Picture, plane: Plane | None) -> tuple[Array, tuple[int, int]]:
-    pixels = pictures.load(picture)
-    return pixels, _checked_size(pixels, plane)
-
-
 def _checked_size(pixels: Array, plane: Plane | None) -> tuple[int, int]:
     size = pixels.shape[1], pixels.shape[0]
-    if plane is not None and plane.frame_size not in (None, size):
-        wanted = "x".join(map(str, plane.frame_size))
-        raise BadInput(f"the plane is for frames of {wanted}, not {size[0]}x{size[1]}")
+    if plane:
+        plane.check_frame(*size)
     return size
 
 

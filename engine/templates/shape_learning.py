@@ -8,6 +8,7 @@ from numpy.polynomial import legendre
 from scipy import ndimage
 
 from shapestream.common.arrays import Array
+from shapestream.engine.outlines.scene import signed_area
 from shapestream.engine.templates import silhouettes, warps
 from shapestream.engine.templates.instances import instantiate, sample_parameters
 from shapestream.engine.templates.tree import cheapest
@@ -46,11 +47,6 @@ def resample(outline: Array, count: int) -> Array:
     along = np.append(0, np.linalg.norm(np.diff(closed, axis=0), axis=1).cumsum())
     places = np.linspace(0, along[-1], count, endpoint=False)
     return np.column_stack([np.interp(places, along, closed[:, axis]) for axis in (0, 1)])
-
-
-def signed_area(outline: Array) -> float:
-    x, y = (outline - outline[0]).T
-    return float(x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2
 
 
 def mask_outline(mask: Array) -> Array:
