@@ -1,9 +1,9 @@
 """The commands that lead to millimeters."""
 
 import itertools
-import sys
 from pathlib import Path
 
+from shapestream.cli.terminal import say
 from shapestream.common.errors import BadInput
 
 _FRAMES_TO_TRY = 30  # a webcam needs a moment to set its exposure and focus
@@ -28,11 +28,8 @@ def board(out: Path = Path("board.pdf"), *, square: float = 25.0) -> None:
     except OSError as error:
         raise BadInput(f"cannot write {out}: {error.strerror}") from error
     option = "" if square == 25 else f" --square {square:g}"
-    print(
-        f"Wrote {out}. Print it at 100%, lay it flat where the parts will lie, and run\n"
-        f"  shapestream calibrate PHOTO{option}",
-        file=sys.stderr,
-    )
+    say(f"Wrote {out}. Print it at 100%, lay it flat where the parts will lie, and run")
+    say(f"  shapestream calibrate PHOTO{option}")
 
 
 def calibrate(source: str, *, out: Path = Path("plane.json"), square: float = 25.0) -> None:
@@ -67,8 +64,7 @@ def calibrate(source: str, *, out: Path = Path("plane.json"), square: float = 25
         else:
             raise BadInput(f"{frames.name}: {cause}")
     found.plane.save(out)
-    print(
+    say(
         f"Wrote {out}: {found.mm_per_pixel:.4g} mm a pixel; {found.corners} corners fit within "
-        f"{found.error_mm:.3f} mm (RMS) and span {found.coverage:.0%} of the frame.",
-        file=sys.stderr,
+        f"{found.error_mm:.3f} mm (RMS) and span {found.coverage:.0%} of the frame."
     )

@@ -4,15 +4,12 @@ import unicodedata
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from shapestream.cli.exports import MaskFolder, Spreadsheet
-from shapestream.cli.inputs import Failures, bundled, overlay_for
+from shapestream.cli.inputs import Failures, Sources, bundled, opened, overlay_for
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
-from shapestream.cli.terminal import progress, show, show_json
-from shapestream.client.sources import Source
+from shapestream.cli.templates import TemplateName
+from shapestream.cli.terminal import show, show_json
 from shapestream.common.forms import census_fields
 from shapestream.common.templates import Census
 
@@ -20,8 +17,8 @@ _ROW = "{:>5} {:>7} {:>9} {:>11} {:>10} {:>10}  {}"
 
 
 def detect(
-    template: str,
-    sources: Annotated[list[str], Parameter(name="SOURCE")],
+    template: TemplateName,
+    sources: Sources,
     /,
     *,
     also: list[str] | None = None,
@@ -38,10 +35,6 @@ def detect(
 
     Parameters
     ----------
-    template
-        The name that `learn` gave it.
-    sources
-        Pictures, folders, video files, camera numbers, or RTSP or HTTP addresses.
     also
         Another template, to compete for the same objects. May be repeated.
     masks
@@ -74,8 +67,7 @@ def detect(
         for spec in bundled(sources):
             with (
                 failures.noted(),
-                Source(spec) as source,
-                progress(source.name, source.total, source.total != 1) as advance,
+                opened(spec) as (source, advance),
                 overlay_for(overlay, source) as drawn,
             ):
                 pairs = templates.stream_pairs(names, source, plane=plane, labelled=labelled)

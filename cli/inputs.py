@@ -1,18 +1,28 @@
 """What the commands that go through sources share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from shapestream.cli.terminal import complain
+from cyclopts import Parameter
+
+from shapestream.cli.terminal import complain, progress
 from shapestream.client.sources import Capture, Source, stem_of
 from shapestream.common.errors import BadInput
 from shapestream.common.formats import PICTURE_SUFFIXES
 
 if TYPE_CHECKING:
     from shapestream.cli.overlay import Overlay
+
+Sources = Annotated[
+    list[str],
+    Parameter(
+        name="SOURCE",
+        help="Pictures, folders, video files, camera numbers, or RTSP or HTTP addresses.",
+    ),
+]
 
 
 class Failures:
@@ -48,6 +58,13 @@ def bundled(specs: Iterable[str]) -> Iterator[str | list[str]]:
     for pictures, run in groupby(specs, is_picture):
         names = list(run)
         yield from [names] if pictures else names
+
+
+@contextmanager
+def opened(spec: str | list[str]) -> Iterator[tuple[Source, Callable[[int, str], None]]]:
+    """A source, and the function that advances its progress bar."""
+    with Source(spec) as source, progress(source.name, source.total, source.total != 1) as advance:
+        yield source, advance
 
 
 def overlay_for(folder: Path | None, source: Source) -> AbstractContextManager["Overlay | None"]:

@@ -10,7 +10,7 @@ from shapestream.cli.options import OWN_CATALOG, Catalog
 from shapestream.cli.outputs import check_output, save, save_picture
 from shapestream.cli.terminal import say, show, show_json
 from shapestream.common.arrays import Array
-from shapestream.common.errors import BadInput
+from shapestream.common.errors import BadInput, naming
 from shapestream.common.polynomials import Fit, Over, Polynomial
 from shapestream.common.recognizer import Recognizer
 from shapestream.common.solids import MESH_SUFFIXES
@@ -121,10 +121,8 @@ def compare(
 
 
 def _fitted(recognizer: Recognizer, path: str, degree: int | None, affine: bool = False) -> Fit:
-    try:
+    with naming(path):
         return recognizer.fit(path, degree, affine=affine)
-    except BadInput as error:
-        raise BadInput(f"{path}: {error}") from error
 
 
 def _summary(path: str, found: Fit) -> str:

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from shapestream.cli.inputs import Failures, frame_name
+from shapestream.cli.inputs import Failures, Sources, frame_name, opened
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
-from shapestream.cli.terminal import plural, progress, report_removal, say, show, show_json
-from shapestream.client.sources import Source
+from shapestream.cli.templates import TemplateName
+from shapestream.cli.terminal import plural, report_removal, say, show, show_json
 from shapestream.common.errors import BadInput, naming
 from shapestream.common.populations import Comparison, Population, Ranking
 
@@ -18,8 +18,8 @@ populations = App("populations", help="Store pictures' populations, and search b
 
 @populations.command(sort_key=0)
 def add(
-    template: str,
-    sources: Annotated[list[str], Parameter(name="SOURCE")],
+    template: TemplateName,
+    sources: Sources,
     /,
     *,
     replace: bool = False,
@@ -30,10 +30,6 @@ def add(
 
     Parameters
     ----------
-    template
-        The name that `learn` gave it.
-    sources
-        Pictures, folders or videos.
     replace
         Overwrite a different picture of the same name.
     """
@@ -42,11 +38,7 @@ def add(
     taken: dict[str, str] = {}  # so that --replace never lets one file overwrite another's
     with catalog.open() as recognizer:
         for spec in sources:
-            with (
-                failures.noted(),
-                Source(spec) as source,
-                progress(source.name, source.total, source.total != 1) as advance,
-            ):
+            with failures.noted(), opened(spec) as (source, advance):
                 for done, capture in enumerate(source, 1):
                     name = frame_name(source, capture)
                     with failures.noted(), naming(capture.name):
@@ -58,15 +50,14 @@ def add(
                         counts[status] += 1
                         show(f"{status:10} {entry.name:32} {plural(entry.objects, 'object')}")
                     advance(done, "pictures")
-    say(
-        f"Pictures: {', '.join(f'{n:,} {status}' for status, n in counts.items()) or 'none stored'}"
-    )
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    say(f"Pictures: {tally or 'none stored'}")
     return failures.status
 
 
 @populations.command(sort_key=1)
 def search(
-    template: str,
+    template: TemplateName,
     picture: str,
     /,
     *,
@@ -84,8 +75,6 @@ def search(
 
     Parameters
     ----------
-    template
-        The name that `learn` gave it.
     picture
         The query.
     parameter
@@ -124,14 +113,12 @@ def search(
 
 @populations.command(name="list", sort_key=2)
 def list_populations(
-    template: str, /, *, json: bool = False, catalog: Catalog = OWN_CATALOG
+    template: TemplateName, /, *, json: bool = False, catalog: Catalog = OWN_CATALOG
 ) -> None:
     """List a template's stored pictures.
 
     Parameters
     ----------
-    template
-        The name that `learn` gave it.
     json
         Print a line of JSON a picture.
     """
@@ -148,7 +135,7 @@ def list_populations(
 
 @populations.command(sort_key=3)
 def remove(
-    template: str,
+    template: TemplateName,
     names: Annotated[list[str], Parameter(name="NAME")],
     /,
     *,
@@ -158,8 +145,6 @@ def remove(
 
     Parameters
     ----------
-    template
-        The name that `learn` gave it.
     names
         The pictures' names.
     """

@@ -10,6 +10,8 @@ from shapestream.cli.terminal import plural, progress, report_removal, say, show
 from shapestream.common.errors import BadInput
 from shapestream.common.lessons import DEFAULT_STEPS
 
+TemplateName = Annotated[str, Parameter(help="The name that `learn` gave it.")]
+
 templates = App("templates", help="List or remove learned templates.")
 
 

@@ -62,6 +62,8 @@ class Plane:
             raise BadInput(f"cannot read {path}: {error.strerror}") from error
         except BadInput as error:
             raise BadInput(f"cannot use {path}: {error}") from None
+        except json.JSONDecodeError as error:
+            raise BadInput(f"{path} is not JSON: {error}") from error
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
             raise BadInput(f"{path} is not a plane from `shapestream calibrate`") from error
 

@@ -303,6 +303,14 @@ def test_an_obj_may_have_quads_materials_and_latin_1():
     "text",
     [
         "1.5 2 3\n4 -5.5 6\n",
+        "1,5\t2\t3\n4\t-5,5\t6\n",
+        '"x","y","z"\n"1.5","2","3"\n"4","\u22125.5","6"\n',
+        "z,note,Y (mm),X (mm)\n3,a b,2,1.5\n6,,-5.5,4\n,,,\n",
+        ",x,y,z\n0,1.5,2,3\n1,4,-5.5,6\n",
+        ",0,1,2\n0,1.5,2,3\n1,4,-5.5,6\n",
+        " \tLabel\tX\tY\tZ\n1\tmy part\t1.5\t2\t3\n2\t\t4\t-5.5\t6\n",
+        "//X Y Z Intensity\n2\n1.5 2 3 9\n4 -5.5 6 9\n",
+        "Scan 7, left side\nid;x;y;z\n;mm;mm;mm\n1;1,5;2;3\n2;4;-5,5;6\n",
         "\ufeffx,y,z\r\n1.5,2,3\r\n4,-5.5,6\r\n",
         "1.5, 2, 3\n4, -5.5, 6",
         "x;y;z\n1,5;2;3\n4;-5,5;6\n",
@@ -312,3 +320,25 @@ def test_an_obj_may_have_quads_materials_and_latin_1():
 def test_tables_of_points_as_people_save_them(text):
     cloud = read_surface("scan.xyz", text.encode())
     assert cloud.points.tolist() == [[1.5, 2, 3], [4, -5.5, 6]] and cloud.normals is None
+
+
+@pytest.mark.parametrize(
+    "data, cause",
+    [
+        (b"x,y\nn/a,2\n3,4\n", "line 2 .*'n/a'"),
+        (b"x,y,z\n1,2,3\n\n4,,6\n", "line 4 "),
+        (b'x,y\n"1,105",2\n', "line 2 .*'1,105'"),
+        (b"1 2 3\n4 5\n", "line 2 .*columns"),
+        (b'"x" "y"\n"1" 5 6\n', "more columns than the heading"),
+        ("1 2 3\n".encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_a_doubtful_table_is_refused_at_its_line(data, cause):
+    with pytest.raises(BadInput, match=cause):
+        read_surface("points.csv", data)
+
+
+def test_a_plys_comments_may_be_in_latin_1():
+    box = trimesh.creation.box()
+    data = box.export(file_type="ply").replace(b"comment ", b"comment pi\xe8ce ")
+    assert b"\xe8ce" in data and np.array_equal(read_surface("a.ply", data).vertices, box.vertices)

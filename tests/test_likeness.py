@@ -1,6 +1,8 @@
 """Search by likeness, on families of simple outlines."""
 
 import pickle
+import threading
+from concurrent.futures import CancelledError
 
 import cv2
 import numpy as np
@@ -175,6 +177,13 @@ def test_near_duplicates_must_agree_in_their_holes_too(shard_count):
         ("flange", "flange-turned", False),
         ("left", "right", True),
     }
+
+
+def test_an_abandoned_search_for_near_duplicates_stops(stages):
+    abandoned = threading.Event()
+    abandoned.set()
+    with pytest.raises(CancelledError):
+        near_duplicates(stages, abandoned=abandoned)
 
 
 @pytest.mark.parametrize(

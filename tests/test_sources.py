@@ -53,7 +53,8 @@ def add_h264(container, width=192, height=96, **options):
 
 
 def write_video(path, count=30, rotation=0):
-    with av.open(str(path), "w", container_options={"movflags": "faststart"}) as container:
+    options = {"movflags": "faststart"} if Path(path).suffix in (".mp4", ".mov") else {}
+    with av.open(str(path), "w", container_options=options) as container:
         stream = add_h264(container, bf="2")
         if rotation:
             stream.set_display_rotation(rotation)

@@ -5,6 +5,7 @@ import csv
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import av
@@ -13,6 +14,7 @@ import grpc
 import numpy as np
 import pytest
 from harness import alive, png, wait_until
+from test_solids import lumpy
 
 from shapestream.cli.demo.cells import slide
 from shapestream.cli.main import app
@@ -30,6 +32,7 @@ from shapestream.client import (
 from shapestream.client.connection import channel_settings
 from shapestream.common import lessons
 from shapestream.engine.local import Local
+from shapestream.engine.solids.surface import solid_of
 from shapestream.protos import templates_pb2 as pb
 from shapestream.protos import templates_pb2_grpc as rpc
 
@@ -47,11 +50,15 @@ DISC = np.column_stack([np.cos(TURN), np.sin(TURN)])
 def places(tmp_path_factory, running_server):
     """A data folder and a server, each of which has learned "cells"."""
     data = tmp_path_factory.mktemp("templates")
+
+    def learn(recognizer):
+        steps = []
+        recognizer.templates.learn("cells", IMAGES, MASKS, steps=STEPS, progress=steps.append)
+        assert [s.done for s in steps] == sorted(s.done for s in steps) and len(steps) > 3
+
     with Local(data) as local, Client(running_server.address) as client:
-        for recognizer in (local, client):
-            steps = []
-            recognizer.templates.learn("cells", IMAGES, MASKS, steps=STEPS, progress=steps.append)
-            assert [s.done for s in steps] == sorted(s.done for s in steps) and len(steps) > 3
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(learn, (local, client)))
         yield {"data": (local, str(data)), "server": (client, running_server.address)}
 
 
@@ -205,17 +212,7 @@ def test_pictures_are_ranked_by_their_populations(populations):
 def test_detect_writes_json_csv_masks_and_overlays(shapestream):
     save("=1+1.png", NEW.pixels)
     Path("broken.png").write_bytes(b"junk")
-    options = [
-        "--json",
-        "--csv",
-        "t.csv",
-        "--masks",
-        "m",
-        "--overlay",
-        "o",
-        "--mm-per-pixel",
-        "0.5",
-    ]
+    options = ["--json", "--csv=t.csv", "--masks=m", "--overlay=o", "--mm-per-pixel=0.5"]
     status, output, messages = shapestream("detect", "cells", "broken.png", "=1+1.png", *options)
     broken, good = map(json.loads, output.splitlines())
     assert status == 1 and f"broken.png: {broken['error']}" in messages
@@ -330,14 +327,17 @@ def test_streams_take_their_options_first_and_once(places):
         assert "no frame" in next(stub.Detect(iter([options, pb.DetectRequest()]))).error
 
 
-def test_detection_outlives_its_actors_and_the_shards(places, running_server):
+def test_detection_and_3d_objects_outlive_the_actors_and_the_shards(places, running_server):
     client, _ = places["server"]
     before = client.templates.detect("cells", NEW.pixels)
+    lumps = client.enroll(*(solid_of(f"lump-{n}", lumpy(n)) for n in range(3)), replace=True)
     victims = running_server.actors("TemplateFitter") + running_server.actors("IndexShard")
     for victim in victims:
         victim.kill()
     wait_until(lambda: not alive(victims))
     assert len(client.templates.detect("cells", NEW.pixels).objects) == len(before.objects)
+    assert [client.recognize_solid(lumpy(n)).id for n in range(3)] == list(lumps)
+    client.remove(*lumps)
 
 
 def test_listing_and_remote_detection_import_neither_ray_nor_numba(places, tmp_path):

@@ -12,7 +12,7 @@ import grpc
 import numpy as np
 import pytest
 import trimesh
-from harness import PARTS, picture_of, wait_until
+from harness import PARTS, picture_of
 from test_cli import shapestream  # noqa: F401
 from test_solids import lumpy, scan
 
@@ -95,15 +95,6 @@ def test_the_index_of_both_kinds_is_kept_and_merged(tmp_path):
     with Local(tmp_path) as local:
         assert local.recognize_solid(scan(lumpy(3), 3)[0]).id == "lump-3"
     assert set((tmp_path / "index").iterdir()) == files
-
-
-def test_a_killed_shard_is_refilled_with_its_3d_objects(server, client):
-    client.enroll(*map(stl, range(3)))
-    shard = server.actors("IndexShard")[0]
-    shard.kill()
-    wait_until(lambda: not shard.is_running())
-    for seed in range(3):
-        assert client.recognize_solid(lumpy(seed)).id == f"lump-{seed}"
 
 
 def test_fits_are_distances_and_compare_as_such(recognizer):

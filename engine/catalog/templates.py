@@ -72,9 +72,8 @@ class TemplateStore:
     def data(self, key: str) -> bytes:
         with self._database.transaction() as connection:
             _check_present(connection, key)
-            return connection.execute("SELECT data FROM templates WHERE key = ?", [key]).fetchone()[
-                0
-            ]
+            rows = connection.execute("SELECT data FROM templates WHERE key = ?", [key])
+            return rows.fetchone()[0]
 
     def entries(self) -> list[TemplateEntry]:
         with self._database.transaction() as connection:

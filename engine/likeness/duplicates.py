@@ -2,7 +2,9 @@
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from functools import cache
+from threading import Event
 
 import numpy as np
 
@@ -29,8 +31,13 @@ Rings = dict[str, list[Array]]
 """By id."""
 
 
-def near_duplicates(stages: Stages, tolerance: float = DUPLICATE_TOLERANCE) -> list[Duplicate]:
-    """Pairs whose gap is at most `tolerance` of their length, closest first. Size is ignored."""
+def near_duplicates(
+    stages: Stages, tolerance: float = DUPLICATE_TOLERANCE, abandoned: Event | None = None
+) -> list[Duplicate]:
+    """Pairs whose gap is at most `tolerance` of their length, closest first. Size is ignored.
+
+    Once `abandoned` is set, it raises CancelledError before the next page of shapes.
+    """
     if not 0 < tolerance <= 0.1:
         raise BadInput(f"the tolerance must be above 0 and at most 0.1, not {tolerance}")
     if (count := sum(stages.ask(count_shapes))) > MAX_SHAPES:
@@ -38,6 +45,8 @@ def near_duplicates(stages: Stages, tolerance: float = DUPLICATE_TOLERANCE) -> l
     tried: set[Pair] = set()
     found: list[Duplicate] = []
     for page in _pages(stages):
+        if abandoned and abandoned.is_set():
+            raise CancelledError
         rings, pairs = dict(page), set()
         for suspected, their_rings in stages.ask(suspects, page, tolerance):
             pairs |= suspected - tried  # most pairs come up from both sides

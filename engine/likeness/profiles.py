@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import kernel
+from shapestream.engine.kernel import f32, i32, kernel, unsigned
 
 POINTS = 96
 COARSE = 32
@@ -124,22 +124,25 @@ def _evenly(ring: Array) -> tuple[Array, float]:
 @kernel
 def _bridged(ring: Array, step: float, width: float) -> Array:
     """The ring, cut short across each narrow mouth of a deep hollow."""
+    x, y = np.empty(2 * _FINE, np.float32), np.empty(2 * _FINE, np.float32)  # two laps
     swept = np.zeros(2 * _FINE + 1)
     for i in range(2 * _FINE):
         a, b = i % _FINE, (i + 1) % _FINE
+        x[i], y[i] = ring[a, 0], ring[a, 1]
         swept[i + 1] = swept[i] + ring[a, 0] * ring[b, 1] - ring[a, 1] * ring[b, 0]
-    dropped_until = np.zeros(_FINE, np.int64)
-    for i in range(_FINE):
-        ahead = _FINE // 2
-        while ahead > 2:
-            j = (i + ahead) % _FINE
-            chord = math.sqrt((ring[j, 0] - ring[i, 0]) ** 2 + (ring[j, 1] - ring[i, 1]) ** 2)
-            excess = chord - min(width, ahead * step / _SLIT_DEPTH)
-            back = ring[j, 0] * ring[i, 1] - ring[j, 1] * ring[i, 0]
-            if excess < 0 and (swept[i + ahead] - swept[i] + back) * swept[_FINE] < 0:
-                dropped_until[i] = i + ahead
-                break
-            ahead -= max(int(excess / step), 1)  # a step shortens the chord by a step at most
+    dropped_until, squares = np.zeros(_FINE, np.int64), np.empty(_FINE, np.float32)
+    for ahead in range(3, _FINE // 2 + 1):
+        mouth, narrow = f32(min(width, ahead * step / _SLIT_DEPTH) ** 2), i32(0)
+        for i in range(_FINE):  # this vectorizes, and mostly leaves nothing for the next loop
+            dx, dy = x[unsigned(i + ahead)] - x[i], y[unsigned(i + ahead)] - y[i]
+            squares[i] = dx * dx + dy * dy
+            narrow = i32(narrow + i32(squares[i] < mouth))
+        for i in range(_FINE if narrow else 0):
+            j = unsigned(i + ahead)
+            if squares[i] < mouth:
+                enclosed = swept[j] - swept[i] + (x[j] * y[i] - y[j] * x[i])
+                if enclosed * swept[_FINE] < 0:
+                    dropped_until[i] = i + ahead
     kept, count, until = np.empty((_FINE, 2), np.float32), 0, 0
     for i in range(_FINE):
         until = max(until, dropped_until[i] - _FINE)

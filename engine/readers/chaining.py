@@ -28,7 +28,7 @@ def close_rings(strokes: list[Array]) -> tuple[Array, Array]:
     """The polygons that strokes enclose, without holes, and the lines that are left over."""
     lines = np.array([shapely.LineString(stroke) for stroke in strokes], object)
     lines = _without_duplicates(lines[shapely.length(lines) > 0])
-    meeting_pairs(lines, None, MAX_CROWDING)
+    meeting_pairs(lines, None)
     closed = shapely.is_closed(lines)
     # What is joined end to end comes first, so that a line across a part does not cut it up.
     rings = [ring for line in lines[closed] for ring in enclosed(np.array([line]))]
@@ -61,8 +61,9 @@ def groups(count: int, pairs: Array) -> list[Array]:
     return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
 
 
-def meeting_pairs(geometries: Array, predicate: str | None, limit: int = MAX_CROSSINGS) -> Array:
+def meeting_pairs(geometries: Array, predicate: str | None) -> Array:
     """(2, n) indices of the pairs that satisfy a predicate. Gives up early on a tangle."""
+    limit = MAX_CROSSINGS if predicate else MAX_CROWDING
     tree, found, total = shapely.STRtree(geometries), [np.empty((2, 0), int)], 0
     for start in range(0, len(geometries), 64):
         pairs = tree.query(geometries[start : start + 64], predicate) + np.array([[start], [0]])

@@ -44,6 +44,8 @@ def read(data: bytes, layers: tuple[str, ...]) -> Linework:
     """The curves of model space or, if it has none, of the first sheet that has some."""
     if data.startswith(b"AC10"):
         raise BadInput("this is a DWG file; save it as DXF")
+    if data.startswith(codecs.BOM_UTF16_LE):
+        raise BadInput("the file is UTF-16; save it as UTF-8")
     try:
         tags = _load_tags(data)
         document = Drawing.from_tags(_with_subclasses(tags))

@@ -8,6 +8,7 @@ from numpy.polynomial import legendre
 from scipy import ndimage
 
 from shapestream.common.arrays import Array
+from shapestream.engine.implicit.samples import evenly
 from shapestream.engine.outlines.scene import signed_area
 from shapestream.engine.templates import silhouettes, warps
 from shapestream.engine.templates.instances import instantiate, sample_parameters
@@ -42,11 +43,7 @@ def misfits(outlines: Sequence[Array], rng: np.random.Generator) -> Array:
 
 def resample(outline: Array, count: int) -> Array:
     """Evenly spaced points round an outline, running so that its area is positive."""
-    points = np.asarray(outline, float)[:: 1 if signed_area(outline) > 0 else -1]
-    closed = np.vstack([points, points[:1]])
-    along = np.append(0, np.linalg.norm(np.diff(closed, axis=0), axis=1).cumsum())
-    places = np.linspace(0, along[-1], count, endpoint=False)
-    return np.column_stack([np.interp(places, along, closed[:, axis]) for axis in (0, 1)])
+    return evenly(np.asarray(outline, float)[:: 1 if signed_area(outline) > 0 else -1], count)
 
 
 def mask_outline(mask: Array) -> Array:

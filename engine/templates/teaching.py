@@ -14,6 +14,7 @@ from shapestream.engine.templates.lessons import UNKNOWN, Lesson, crowd, object_
 
 _CROP, _BATCH, _RATE = 64, 4, 0.03
 _ZOOM, _GAIN, _TINT, _GRAIN = 0.45, 0.25, 0.12, 0.25  # how much crops vary
+_GRAINY = np.array([1, 0, 0, 1.5], np.float32)  # each input's share of the grain
 
 
 class Teacher:
@@ -109,12 +110,9 @@ class _Sheet:
         if rng.random() < 0.2:
             inputs = cv2.GaussianBlur(inputs, (0, 0), rng.uniform(0.5, 1.2))
         if rng.random() < 0.4:
-            grain = rng.standard_normal((_CROP, _CROP, 1), np.float32) * np.array(
-                [1, 0, 0, 1.5], np.float32
-            )
-            inputs += cv2.GaussianBlur(grain, (3, 3), rng.uniform(0.2, 0.8)) * rng.uniform(
-                0, _GRAIN
-            )
+            noise = rng.standard_normal((_CROP, _CROP, 1), np.float32) * _GRAINY
+            grain = cv2.GaussianBlur(noise, (3, 3), rng.uniform(0.2, 0.8))
+            inputs += grain * rng.uniform(0, _GRAIN)
         return (
             inputs,
             cut(self.targets, cv2.BORDER_REPLICATE),

@@ -5,8 +5,7 @@ from functools import lru_cache
 
 import cv2
 
-from shapestream.common.catalog import Item
-from shapestream.common.errors import BadInput, naming
+from shapestream.common.errors import naming
 from shapestream.common.inputs import Picture, ReadOptions
 from shapestream.common.lessons import Course, Progress
 from shapestream.common.plane import Plane
@@ -14,6 +13,7 @@ from shapestream.common.shapes import Shape
 from shapestream.common.templates import MAX_RIVALS, Census, DetectOptions, TemplateEntry
 from shapestream.common.uploads import source_of
 from shapestream.engine.catalog.templates import Learned, Measured
+from shapestream.engine.implicit.files import one_shape
 from shapestream.engine.readers import pictures
 from shapestream.engine.templates import pipeline, populations
 from shapestream.engine.templates.appearance import rescale
@@ -33,7 +33,10 @@ class Workbench:
             template = yield from pipeline.learning(course.name, course.examples, course.steps)
         else:
             with naming(source_of(course.outline)):
-                template = pipeline.learn_outline(course.name, _one_shape(course.outline).outline)
+                shape = course.outline
+                if not isinstance(shape, Shape):
+                    shape = one_shape(shape, ReadOptions())
+                template = pipeline.learn_outline(course.name, shape.outline)
         looks = template.appearance is not None
         entry = TemplateEntry(template.name, template.parameter_names, template.examples, looks)
         yield Learned(entry, template.to_bytes())
@@ -50,16 +53,3 @@ class Workbench:
         small = rescale(pixels, min(1, _THUMBNAIL_SIDE / max(census.size)))
         thumbnail = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
         return Measured(populations.tabulate(census.objects), "mm" if plane else "px", thumbnail)
-
-
-def _one_shape(item: Item) -> Shape:
-    if isinstance(item, Shape):
-        return item
-    from shapestream.engine.readers.shapes import read_item  # slow to import, and seldom needed
-
-    shape, *others = read_item(item, ReadOptions())
-    if others:
-        raise BadInput(f"it holds {len(others) + 1} outlines, and a template takes one")
-    if not isinstance(shape, Shape):
-        raise BadInput(shape.error)
-    return shape
