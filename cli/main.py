@@ -1,5 +1,7 @@
 """The `shapestream` command. A command's module imports heavy libraries only when it runs."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -49,6 +51,9 @@ def main() -> None:
     # Parallel work is by frame and by actor. BLAS threads would only compete with it.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its failures reach the user as errors
+    # Full collections would take a fifth of a short command, walking what it has imported.
+    gc.set_threshold(700, 10, 200)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

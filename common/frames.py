@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -138,7 +137,7 @@ def ring(points: object) -> Array:
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
     try:
-        with Path(path).open("rb") as file:
+        with open(path, "rb") as file:  # noqa: PTH123 (a Path costs more than the reading)
             size = os.fstat(file.fileno()).st_size
             check_size(size)
             data = file.read(size or MAX_INPUT_BYTES + 1)  # a pipe has no size

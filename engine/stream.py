@@ -111,8 +111,9 @@ class Stream:
                 searches[look.reading] = yield from self._begin(look.view, look.wholes, stages)
             if on_sheet:
                 del searches[PLAIN]
-        # With nothing to choose between them, a careful reading is the better guess.
-        order = sorted(searches, key=lambda k: (-choose.promise(searches[k]), k < 0, abs(k)))
+        order = list(searches)
+        if order[1:]:  # with nothing to choose between them, a careful reading is the better guess
+            order.sort(key=lambda k: (-choose.promise(searches[k]), k < 0, abs(k)))
         lead, *rest = (searches[reading] for reading in order)
         rest = [search for search in rest if search.view.rough]  # a plain one is right or useless
         self._reading = order[0]

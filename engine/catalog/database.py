@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from shapestream.common.errors import CatalogError
@@ -87,9 +87,7 @@ class Database:
     def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         """One consistent view. What it wrote is on disk when the block ends."""
         with self._lock, self._explained(), self._connection as connection:
-            # SQLite would go on writing to a deleted file, and all of it would be lost.
-            if not self._path.exists() or self._path.stat().st_ino != self._inode:
-                raise CatalogError(f"{self._path} was deleted or replaced while in use; restart")
+            self._check_in_place()
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             try:
                 if write:
@@ -108,8 +106,16 @@ class Database:
         # No other can while this one writes, so frames need not wait for a long enrollment.
         if (version := self._version_while_writing) is not None:
             return version
-        with self.transaction():
+        with self._lock, self._explained():
+            self._check_in_place()
             return self._data_version()
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on writing to a deleted file, and all of it would be lost."""
+        with suppress(FileNotFoundError):
+            if self._path.stat().st_ino == self._inode:
+                return
+        raise CatalogError(f"{self._path} was deleted or replaced while in use; restart")
 
     def _data_version(self) -> int:
         return self._connection.execute("PRAGMA data_version").fetchone()[0]

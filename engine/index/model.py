@@ -24,17 +24,25 @@ THINNING = 2
 RING_START, IN_PINHOLE = 256, 512
 """Flags that are added to a point's direction."""
 
+
+class Facts(NamedTuple):
+    x: float
+    """The file's coordinates of the model's origin, the centroid of its outer ring."""
+    y: float
+    unit: float
+    """File units per model unit."""
+    y_sign: float
+    """-1 if the file's y points up."""
+    mm: float
+    """Millimeters per model unit; 0 if not known."""
+    step: float
+    """Model units between points."""
+    symmetry: int
+    from_photo: int
+
+
 FACTS = np.dtype(
-    [
-        ("x", "f8"),  # the file's coordinates of the model's origin, the centroid of its outer ring
-        ("y", "f8"),
-        ("unit", "f8"),  # file units per model unit
-        ("y_sign", "f8"),  # -1 if the file's y points up
-        ("mm", "f8"),  # millimeters per model unit; 0 if not known
-        ("step", "f8"),  # model units between points
-        ("symmetry", "i4"),
-        ("from_photo", "i4"),
-    ]
+    [(name, "f8" if kind is float else "i4") for name, kind in Facts.__annotations__.items()]
 )
 
 
@@ -42,16 +50,16 @@ class Model(NamedTuple):
     id: str
     points: Array
     """(n, 3) int16: x, y, and the normal's direction in 256ths of a turn."""
-    facts: np.void
+    facts: Facts
 
     def rings(self) -> list[Array]:
         """The outer ring, then the holes, each (n, 2)."""
-        starts = [*np.flatnonzero(self.points[:, 2] & RING_START).tolist(), len(self.points)]
+        starts = [*(self.points[:, 2] & RING_START).nonzero()[0].tolist(), len(self.points)]
         return [self.points[start:end, :2] for start, end in pairwise(starts)]
 
     def from_file(self) -> Array:
         """(3, 3): the enrolled file's coordinates to the model's."""
-        x, y, unit, y_sign, *_ = self.facts.item()
+        x, y, unit, y_sign, *_ = self.facts
         across, down = 1 / unit, y_sign / unit
         return np.array([[across, 0, -x * across], [0, down, -y * down], [0, 0, 1]])
 
@@ -103,7 +111,7 @@ def models_of(shapes: Sequence[Shape]) -> tuple[Models, Scene]:
 
 def model_of(shape: Shape) -> Model:
     models, _ = models_of([shape])
-    return Model(shape.id, models.points, models.facts[0])
+    return Model(shape.id, models.points, Facts(*models.facts.item(0)))
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from shapestream.common.arrays import Array
 from shapestream.common.shapes import Shape
-from shapestream.engine.index.model import FACTS, Model, models_of
+from shapestream.engine.index.model import FACTS, Facts, Model, models_of
 from shapestream.engine.index.tree import build_tree, search_tree
 from shapestream.engine.patches.describe import model_patches
 from shapestream.engine.patches.keys import KEY_BYTES, Kind
@@ -116,15 +116,16 @@ class Segment:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def model(self, place: int) -> Model:
-        name = self.names[self.name_starts[place] : self.name_starts[place + 1]].tobytes().decode()
-        points = self.points[self.point_starts[place] : self.point_starts[place + 1]]
-        return Model(name, points, self.facts[place])
+        name = self.names[self.name_starts.item(place) : self.name_starts.item(place + 1)]
+        points = self.points[self.point_starts.item(place) : self.point_starts.item(place + 1)]
+        return Model(str(name.data, "utf-8"), points, Facts(*self.facts.item(place)))
 
     def lookup(self, alive: Array, queries: Array, nearest: int, regions: int) -> Hits:
         found, distances = search_tree(
             self.keys, self.splits, self.roots, self.owners, alive, queries, nearest, regions
         )
-        return Hits(self.numbers[self.owners[found]], distances, self.frames.take(found, axis=0))
+        numbers = self.numbers.take(self.owners.take(found))
+        return Hits(numbers, distances, self.frames.take(found, axis=0))
 
 
 def _planted(keys: Array, frames: Array, owners: Array) -> tuple[Array, Array, Array, Array, Array]:

@@ -16,6 +16,7 @@ FAR = 1 << 30
 
 _AXES = 15
 _APART = REGION // 2
+_ONE = unsigned(1)
 
 
 def build_tree(keys: Array, roots: Array) -> tuple[Array, Array]:
@@ -106,44 +107,31 @@ def search_tree(
     """
     found = np.zeros((len(queries), nearest), np.int64)
     distances = np.full((len(queries), nearest), FAR, np.int32)
-    heap = np.empty((64 * regions, 3), np.int64)  # bound, low, high
+    # The runs to visit, nearest first: each is its least distance, then its row in `runs`.
+    queue, runs = np.empty(regions + 1, np.int64), np.empty((64 * regions, 2), np.int64)
     for row in range(len(queries)):
         query = queries[row]
-        heap[0, 0], heap[0, 1], heap[0, 2] = 0, roots[query[_AXES]], roots[query[_AXES] + 1]
-        waiting = 1
-        for _ in range(regions):
-            if not waiting or heap[0, 0] >= distances[row, -1]:
+        queue[0], runs[0, 0], runs[0, 1] = 0, roots[query[_AXES]], roots[query[_AXES] + 1]
+        queued = known = 1
+        for visit in range(regions):
+            if visit == queued or queue[visit] >> 32 >= distances[row, -1]:
                 break
-            bound, low, high = heap[0, 0], heap[0, 1], heap[0, 2]
-            waiting -= 1
-            slot = 0
-            while 2 * slot + 1 < waiting:
-                child = 2 * slot + 1
-                child += child + 1 < waiting and heap[child + 1, 0] < heap[child, 0]
-                if heap[waiting, 0] <= heap[child, 0]:
-                    break
-                for field in range(3):
-                    heap[slot, field] = heap[child, field]
-                slot = child
-            for field in range(3):
-                heap[slot, field] = heap[waiting, field]
-
+            bound, run = queue[visit] >> 32, unsigned(queue[visit] & 0xFFFFFFFF)
+            low, high = runs[run, 0], runs[run, 1]
             while high - low > REGION:
-                middle = (low + high) // 2
-                gap = i64(query[splits[middle // _APART, 0]]) - splits[middle // _APART, 1]
-                if gap < 0:
-                    other_low, other_high, high = middle, high, middle
-                else:
-                    other_low, other_high, low = low, middle, middle
+                middle = (low + high) >> 1
+                split = unsigned(middle) // unsigned(_APART)
+                gap = i64(query[unsigned(splits[split, 0])]) - splits[split, 1]
+                other_low, other_high = (middle, high) if gap < 0 else (low, middle)
+                low, high = (low, middle) if gap < 0 else (middle, high)
                 beyond = bound + gap * gap
                 if beyond < distances[row, -1]:
-                    slot = waiting
-                    waiting += 1
-                    while slot and heap[(slot - 1) // 2, 0] > beyond:
-                        for field in range(3):
-                            heap[slot, field] = heap[(slot - 1) // 2, field]
-                        slot = (slot - 1) // 2
-                    heap[slot, 0], heap[slot, 1], heap[slot, 2] = beyond, other_low, other_high
+                    entry, place = beyond << 32 | known, unsigned(queued)
+                    runs[unsigned(known), 0], runs[unsigned(known), 1] = other_low, other_high
+                    while queue[place - _ONE] > entry:
+                        queue[place] = queue[place - _ONE]
+                        place -= _ONE
+                    queue[place], queued, known = entry, min(queued + 1, regions), known + 1
 
             for i in range(low, high):
                 distance = i32(0)

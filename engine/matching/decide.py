@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from shapestream.common.arrays import Array
 from shapestream.engine.matching.coincide import coincide
 from shapestream.engine.matching.odds import closeness, exact_odds, intrusion, rough_odds
@@ -75,9 +77,11 @@ def decide(matches: Sequence[Match], view: View, blob: int, followed: bool = Fal
     if not matches or not total:
         return Verdict()
     # In a heap, a part need explain no more than it would beside one other.
-    shares = [min(float(lengths @ m.seen) / min(total, 2 * m.length * m.size), 1) for m in matches]
+    shares = [
+        min(float(lengths.dot(m.seen)) / min(total, 2 * m.length * m.size), 1) for m in matches
+    ]
     verdicts = []
-    shown = max(matches, key=lambda match: match.merit).model.facts["from_photo"]
+    shown = max(matches, key=lambda match: match.merit).model.facts.from_photo
     inexact = _IN_A_PHOTO if shown else _INEXACT
     for bar in (_IN_A_PHOTO, _EXACT) if view.rough else (_EXACT, inexact):
         scored = [_scored(*pair, bar, view.rough) for pair in zip(matches, shares, strict=True)]
@@ -91,16 +95,16 @@ def decide(matches: Sequence[Match], view: View, blob: int, followed: bool = Fal
 
 def _scored(match: Match, explained: float, bar: _Bar, in_a_photo: bool) -> _Scored:
     odds = (exact_odds if bar.exact else rough_odds)(match, explained)
-    if in_a_photo and match.model.facts["from_photo"]:
+    if in_a_photo and match.model.facts.from_photo:
         return _Scored(odds + _SHOWN_IN_A_PHOTO, odds, explained, match)
     return _Scored(odds, odds, explained, match)
 
 
 def _judged(scored: Sequence[_Scored], lengths: Array, bar: _Bar) -> Verdict:
     first, *others = scored
-    claimed = lengths * first.match.seen
-    least = 0.4 * float(claimed.sum())
-    rivals = [each for each in others if claimed @ each.match.seen > least]
+    claimed = np.logical_and(lengths, first.match.seen)
+    least = 0.4 * np.count_nonzero(claimed)
+    rivals = [each for each in others if np.count_nonzero(claimed & each.match.seen) > least]
 
     lead, ties = math.inf, [first]
     for rival in rivals:

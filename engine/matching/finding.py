@@ -23,7 +23,7 @@ class Finding(NamedTuple):
         view, verdict, scene = self.view, self.verdict, self.view.scene
         if not verdict.doubt:
             match = verdict.ranked[0]
-            pose = view.to_frame @ match.pose
+            pose = view.to_frame.dot(match.pose)
             return [mapped(pose, ring) for ring in match.model.rings()]
         rings = scene.rings(self.blob)
         if verdict.doubt == TIED:

@@ -33,8 +33,8 @@ def detection(finding: Finding, plane: Plane | None, angle: float = 0.0) -> Dete
     else:
         best = verdict.ranked[0]
         name, score = best.model.id, candidates[0].score
-        posed = view.to_frame @ best.pose
-        posed = _turned(best, posed / posed[2, 2], angle)
+        posed = view.to_frame.dot(best.pose)
+        posed = _turned(best, posed / posed.item(2, 2), angle)
         pose, center = _pose(best, posed), posed[:2, 2]
     center_mm = size_mm = None
     if plane is not None:
@@ -45,7 +45,7 @@ def detection(finding: Finding, plane: Plane | None, angle: float = 0.0) -> Dete
         id=name,
         score=score,
         candidates=candidates,
-        center=(float(center[0]), float(center[1])),
+        center=(center.item(0), center.item(1)),
         outline=outline,
         holes=tuple(holes),
         pose=pose,
@@ -98,7 +98,7 @@ def _decomposed(linear: Array) -> tuple[float, float, float, bool]:
 
 
 def _turned(match: Match, posed: Array, wanted: float) -> Array:
-    points, symmetry = match.model.points, int(match.model.facts["symmetry"])
+    points, symmetry = match.model.points, match.model.facts.symmetry
     if symmetry == 1:
         return posed
     angle, _, _, mirrored = _decomposed(linear_part(posed, _ORIGIN))
@@ -114,18 +114,18 @@ def _turned(match: Match, posed: Array, wanted: float) -> Array:
 
 def _pose(match: Match, posed: Array) -> Pose:
     from_file, affine, homography = match.model.from_file(), posed[:2], None
-    if math.hypot(posed[2, 0], posed[2, 1]) * REACH > 1e-6:
+    if math.hypot(*posed[2, :2].tolist()) * REACH > 1e-6:
         homography = posed @ from_file
         points = np.column_stack([match.model.points[:, :2], np.ones(len(match.model.points))])
         affine = np.linalg.lstsq(points, mapped(posed, points[:, :2]))[0].T
     angle, longest, shortest, mirrored = _decomposed(affine[:, :2])
     return Pose(
-        matrix=affine @ from_file,
+        matrix=affine.dot(from_file),
         angle=math.degrees(angle),
-        scale=longest / float(match.model.facts["unit"]),
+        scale=longest / match.model.facts.unit,
         tilt=math.degrees(math.acos(min(shortest / longest, 1))),
         mirrored=mirrored,
         visible=match.visible,
-        symmetry=int(match.model.facts["symmetry"]),
+        symmetry=match.model.facts.symmetry,
         homography=homography,
     )

@@ -8,7 +8,7 @@ import numpy as np
 from shapestream.engine.index.segment import Hits
 from shapestream.engine.index.shard import Shard
 from shapestream.engine.matching.verify import Match, Trial, verify
-from shapestream.engine.matching.votes import Votes, cast_votes, hypotheses
+from shapestream.engine.matching.votes import POSES, Votes, cast_votes, hypotheses
 from shapestream.engine.outlines.scene import Scene
 from shapestream.engine.outlines.view import View
 from shapestream.engine.patches.describe import Patches, query_patches
@@ -30,12 +30,14 @@ class Round(NamedTuple):
     """Whether it is only for heaps of many parts."""
     least: int = 0
     """It is only for segments of so many shapes, in which a true twin may lie regions away."""
-    poses: int = 0
-    """If given, how many poses of one shape are verified: a round one would take every place."""
+    poses: int = POSES
+    """How many poses of one shape may be verified: a round one would take every place."""
+    faintest: float = 0.0
+    """A hypothesis with a smaller share of the leader's votes is not verified."""
 
 
 ROUNDS = (
-    Round(Kind.WHOLE, 0, 16, 32, 16),
+    Round(Kind.WHOLE, 0, 16, 32, 16, faintest=0.1),
     Round(Kind.PATCH, 120, 8, 10, 32),
     Round(Kind.PATCH, 80, 6, 10, 64, heap=True),
     Round(Kind.PATCH, 24, 64, 40, 200),  # plain corners match so many shapes that all must be tried
@@ -74,9 +76,12 @@ def play(
     if round_.kind != Kind.WHOLE:
         return _play(stages, view, blobs, batches, round_)
     if view.rough:  # keys are less exact, and time matters less
-        round_ = round_._replace(nearest=4 * round_.nearest, tried=3 * round_.tried, poses=2)
+        nearest, tried = 4 * round_.nearest, 3 * round_.tried
+        round_ = round_._replace(nearest=nearest, tried=tried, poses=2, faintest=0.0)
     # A whole outline has few hypotheses, so each shard can try its own, which saves a round trip.
     answers = [each for each in stages.ask(_play_alone, view, blobs, batches, round_) if each[0]]
+    if len(answers) == 1:
+        return answers[0]
     ballots = [
         Ballot(batch, _side_by_side([each[place].hits for each, _ in answers]), round_.nearest)
         for place, batch in enumerate(batches if answers else ())
@@ -94,8 +99,10 @@ def _play(
 ) -> tuple[list[Ballot], list[list[Match]]]:
     ballots, trials = _ballots(batches, _look_up(stages, batches, round_), round_), []
     for blob, ballot in zip(blobs, ballots, strict=False):
-        size = float(view.scene.sizes[blob])
-        leaders = hypotheses(ballot.votes(), view.scene.lengths, size, round_.tried, round_.poses)
+        lengths, size = view.scene.lengths, view.scene.sizes.item(blob)
+        leaders = hypotheses(
+            ballot.votes(), lengths, size, round_.tried, round_.poses, round_.faintest
+        )
         trials.append(Trial(blob, leaders, round_.kind != Kind.WHOLE or view.rough))
     return ballots, try_out(stages, view, trials)
 
@@ -107,7 +114,7 @@ def _play_alone(
 
 
 def _look_up(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Hits]:
-    keys = np.concatenate([batch.keys for batch in batches])
+    keys = np.concatenate([batch.keys for batch in batches]) if batches[1:] else batches[0].keys
     answers = stages.ask(Shard.lookup, keys, round_.nearest, round_.regions, round_.least)
     return [hits for answer in answers for hits in answer]
 

@@ -140,7 +140,9 @@ class Search:
             # A tie takes its outline too, so that the rest of the blob gets its turn.
             if verdict.doubt and not (last and verdict.doubt == TIED):
                 return
-            whole = verdict.whole(0.97 if self.view.rough else 0.9) and not verdict.ranked[0].breaks
+            # What hides a stretch leaves an edge of its own. A spike lost to blur does not.
+            hidden = verdict.ranked[0].breaks and (self.view.rough or verdict.explained < 0.985)
+            whole = verdict.whole(0.97 if self.view.rough else 0.9) and not hidden
             # Only patches would find the other shapes that share just the part in view.
             if not (last or (verdict.decisive and (inquiry.patched or whole))):
                 return

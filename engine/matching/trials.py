@@ -27,7 +27,7 @@ from shapestream.engine.matching.weigh import (
 )
 from shapestream.engine.outlines.scene import STEPS_PER_SIZE
 
-KEPT, MOST_KEPT = 5, 12
+KEPT, KEPT_IN_A_CROWD, MOST_KEPT = 3, 5, 12
 _FEW_POINTS, _MANY_POINTS = 64, 384
 _HEAP = 1.7
 _SIZE_TOLERANCE = 0.035
@@ -168,6 +168,7 @@ def try_poses(
     pairs, room, other = np.empty(TABLE, np.float32), np.zeros((10, 9)), np.empty((3, 3))
     report, spare = np.zeros(MEASURES), np.zeros(MEASURES)
     flattest = _FLATTEST_ON_A_PLANE if pixels_per_mm else _FLATTEST
+    wanted = KEPT_IN_A_CROWD if crowded else KEPT
 
     supports, sizes = np.empty(len(places)), np.empty(len(places))
     for trial in range(len(places)):
@@ -189,7 +190,7 @@ def try_poses(
     for rank in range(len(places)):
         trial, support = _take_best(supports)
         leading = max(leading, support)
-        if rank >= max(KEPT, crowded * (4 + len(places) // 4)) and not support > 0.85 * leading:
+        if rank >= max(wanted, crowded * (4 + len(places) // 4)) and not support > 0.85 * leading:
             break
         place, pose = places[trial], poses[trial]
         model = models[starts[place] : starts[place + 1]]
@@ -216,7 +217,9 @@ def try_poses(
         trial, merit = _take_best(merits)
         leading = max(leading, merit)
         contender = merit > leading - 0.15 * abs(leading)
-        if not merit > -math.inf or (shapes >= KEPT and not contender):
+        if not (merit > 0 or (merit > -math.inf and (contender or crowded))):
+            break
+        if shapes >= wanted and not contender:
             break
         place, size, repeated, new = places[trial], sizes[trial], False, True
         for earlier in chosen[:kept]:

@@ -79,9 +79,9 @@ def _verify(part: Part, view: View, trial: Trial) -> list[Match]:
         scene.points,
         scene.lengths,
         scene.starts,
-        int(span.start),
-        int(span.stop),
-        float(scene.sizes[trial.blob]),
+        span.start,
+        span.stop,
+        scene.sizes.item(trial.blob),
         _NOWHERE if trial.blob == scene.fragments else view.bounds,
         view.pixels_per_mm,
         trial.crowded,
@@ -89,7 +89,7 @@ def _verify(part: Part, view: View, trial: Trial) -> list[Match]:
     if trial.blob == scene.fragments:  # the far side of a fragment is no second edge
         reports[:, INTRUDING] = 0
     return [
-        Match(int(segment.numbers[place]), segment.model(place), poses[k], seen[k], *report)
+        Match(segment.numbers.item(place), segment.model(place), poses[k], seen[k], *report)
         for k, (place, report) in enumerate(zip(places.tolist(), reports.tolist(), strict=True))
         if report[MERIT] > 0
     ]

@@ -12,6 +12,7 @@ from shapestream.engine.index.segment import Hits
 from shapestream.engine.index.tree import FAR
 from shapestream.engine.kernel import kernel
 from shapestream.engine.patches.describe import Patches
+from shapestream.engine.ranking import largest
 
 _KEY_NOISE = 20.0
 """The squared distance below which keys are as good as equal."""
@@ -23,7 +24,8 @@ _SAME_POSE = 0.15
 """How far apart two poses may put a model and still agree, as a share of its reach."""
 
 _MOST_SQUEEZE = 2.4
-_POSES_PER_SHAPE = 32
+POSES = 32
+"""Of one shape, at most."""
 
 
 class Votes(NamedTuple):
@@ -62,18 +64,15 @@ def tally(votes: Votes, lengths: Array) -> Counter[int]:
     return Counter(dict(zip(numbers.tolist(), sums.tolist(), strict=True)))
 
 
-def hypotheses(votes: Votes, lengths: Array, size: float, most: int, each: int = 0) -> Hypotheses:
-    """The best supported poses, by the votes of unexplained points; at most `each` of one shape."""
-    order = np.argsort(votes.numbers - votes.weights / 2)  # by shape, and the strongest first
-    leaders, support = _gather(order, *votes, lengths, size)
-    if each:  # leaders come shape by shape, the strongest first
-        numbers = votes.numbers[leaders]
-        first = np.arange(len(numbers)) - numbers.searchsorted(numbers) < each
-        leaders, support = leaders[first], support[first]
-    best = leaders[np.argsort(-support, kind="stable")[:most]]
-    poses = np.zeros((len(best), 3, 3))
-    poses[:, :2], poses[:, 2, 2] = votes.poses[best], 1
-    return Hypotheses(votes.numbers[best], poses)
+def hypotheses(
+    votes: Votes, lengths: Array, size: float, most: int, each: int = POSES, faintest: float = 0.0
+) -> Hypotheses:
+    """The best supported poses, by the votes of unexplained points.
+
+    At most `each` are of one shape, and none has less than the `faintest` share of the first's.
+    """
+    order = (votes.numbers - votes.weights / 2).argsort()  # by shape, and the strongest first
+    return Hypotheses(*_gather(order, *votes, lengths, size, most, each, faintest))
 
 
 @kernel
@@ -135,10 +134,13 @@ def _gather(
     middles: Array,
     lengths: Array,
     size: float,
+    most: int,
+    each: int,
+    faintest: float,
 ) -> tuple[Array, Array]:
-    """Cluster each shape's votes around the strongest: each cluster's leader and weight."""
+    """Cluster each shape's votes around the strongest: the heaviest clusters' shapes and poses."""
     leaders, support = np.empty(len(order), np.int64), np.zeros(len(order))
-    count = first = 0
+    count, first, heaviest = 0, 0, 0.0
     for place in range(len(order)):
         vote = order[place]
         pose = poses[vote]
@@ -154,11 +156,19 @@ def _gather(
                     support[cluster] += weights[vote]
                     break
             else:
-                if count - first < _POSES_PER_SHAPE:
+                if count - first < each:
                     leaders[count], support[count] = vote, weights[vote]
                     count += 1
         if place + 1 == len(order) or numbers[order[place + 1]] != numbers[vote]:
             for cluster in range(first, count):  # a round shape's many poses must not take all room
                 support[cluster] /= 1 + 0.1 * (cluster - first)
+                heaviest = max(heaviest, support[cluster])
             first = count
-    return leaders[:count], support[:count]
+    best = largest(support[:count], faintest * heaviest, most)
+    shapes, homographies = np.empty(len(best), np.int64), np.zeros((len(best), 3, 3))
+    for place in range(len(best)):
+        vote = leaders[best[place]]
+        shapes[place], homographies[place, 2, 2] = numbers[vote], 1
+        for entry in range(6):
+            homographies[place].flat[entry] = poses[vote].flat[entry]
+    return shapes, homographies

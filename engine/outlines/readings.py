@@ -9,6 +9,7 @@ from shapestream.common.plane import Plane
 from shapestream.engine.outlines import photo
 from shapestream.engine.outlines.background import plain_ground
 from shapestream.engine.outlines.scene import MAX_BLOBS
+from shapestream.engine.outlines.trace import MAX_POINTS
 from shapestream.engine.outlines.view import WORKING_SIDE, View, picture_view, reduced, traced
 from shapestream.engine.readers.pictures import load
 
@@ -36,7 +37,10 @@ class Readings:
             pixels, to_frame, careful = self._photo
             return careful.rings(photo.READINGS[reading]), pixels, to_frame
         ground = self.ground if reading == PLAIN else plain_ground(self._pixels, inverse=True)
-        return traced(self._pixels, ground), self._pixels, self._to_frame
+        points, starts = traced(self._pixels, ground)
+        if ground.flat and len(points) == MAX_POINTS:  # otherwise a careful reading takes over
+            raise BadInput(f"the picture has more than {MAX_POINTS:,} pixels of outline")
+        return (points, starts), self._pixels, self._to_frame
 
     def view(self, reading: int) -> View:
         view = picture_view(*self.rings(reading), self._plane)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestream.common.arrays import Array
-from shapestream.engine.kernel import f32, kernel
+from shapestream.engine.kernel import f32, i64, kernel
+from shapestream.engine.ranking import largest
 
 MAX_BLOBS = 256
 MAX_HOLES = 256
@@ -41,7 +42,7 @@ class Scene(NamedTuple):
 
     def span(self, blob: int) -> slice:
         """Where a blob's points are."""
-        return slice(self.starts[self.blobs[blob]], self.starts[self.blobs[blob + 1]])
+        return slice(self.starts.item(self.blobs[blob]), self.starts.item(self.blobs[blob + 1]))
 
     def rings(self, blob: int) -> list[Array]:
         """A blob's rings, each (n, 2)."""
@@ -92,22 +93,6 @@ def oriented(outline: Array, holes: Sequence[Array]) -> list[Array]:
 
 
 @kernel
-def _largest(values: Array, least: float, most: int) -> Array:
-    """Indices of the `most` largest values that reach `least`, largest first."""
-    chosen = np.empty(most + 1, np.int32)
-    count = 0
-    for index in range(len(values)):
-        if values[index] >= least:
-            place = count
-            while place and values[chosen[place - 1]] < values[index]:
-                chosen[place] = chosen[place - 1]
-                place -= 1
-            chosen[place] = index
-            count = min(count + 1, most)
-    return chosen[:count]
-
-
-@kernel
 def _nest(points: Array, starts: Array, smallest_area: float) -> tuple[Array, Array]:
     """The rings in blob order, and each blob's first place in that order."""
     areas, hollows = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1)
@@ -117,8 +102,8 @@ def _nest(points: Array, starts: Array, smallest_area: float) -> tuple[Array, Ar
             areas[ring] += (points[last, 0] + points[i, 0]) * (points[i, 1] - points[last, 1]) / 2
             last = i
         hollows[ring] = -areas[ring]
-    outers = _largest(areas, smallest_area, MAX_BLOBS)
-    holes = _largest(hollows, 6.0, 4 * MAX_HOLES)
+    outers = largest(areas, smallest_area, i64(MAX_BLOBS))
+    holes = largest(hollows, 6.0, i64(4 * MAX_HOLES))
 
     parents = np.full(len(holes), -1, np.int32)
     for place in range(len(holes)):

@@ -32,16 +32,18 @@ def _excess(pixels: Array, ground: Array, shift: int, x: int, y: int) -> float:
 
 
 @inlined
-def _scan(pixels: Array, ground: Array, shift: int, stride: int, y: int, inside: Array) -> None:
-    """Whether every `stride`th pixel of a row has an excess, with no border to mind."""
+def _scan(pixels: Array, ground: Array, shift: int, stride: int, y: int, inside: Array) -> bool:
+    """Note which of a row's every `stride`th pixels have an excess, and say whether any has."""
     _, width, channels = pixels.shape
-    line, cells = pixels[y], ground[y >> shift]
+    line, cells, some = pixels[y], ground[y >> shift], False
     for sample in range((width - 1) // stride + 1):
         x = unsigned(sample * stride)
         cell, squares = x >> unsigned(shift), f32(0)
         for channel in range(3 if channels == 3 else 1):
             squares += (f32(line[x, channel]) - cells[cell, channel]) ** 2
-        inside[sample] = math.sqrt(squares) > cells[cell, unsigned(channels)]
+        inside[sample] = squares > cells[cell, unsigned(channels)] ** 2
+        some |= inside[sample]
+    return some
 
 
 @kernel
@@ -53,16 +55,18 @@ def trace_rings(pixels: Array, ground: Array, shift: int, stride: int) -> tuple[
 
     Returns points (n, 3) and each ring's start. A point is x, y and a flag that is 0 where the ring
     only follows the picture's border. Outer rings have a positive signed area, holes a negative.
+    If tracing had to stop, there are MAX_POINTS points, of which the last belong to no ring.
     """
     height, width, _ = pixels.shape
     points = np.empty((min(MAX_POINTS, 2 * (height + 1) * (width + 1)), 3), np.float32)
-    starts = np.zeros(len(points) // _SHORTEST_RING + 2, np.int32)
+    starts = np.empty(len(points) // _SHORTEST_RING + 2, np.int32)
     crossed = np.zeros((height // stride + 1, width + 1), np.bool_)
     scanned = np.zeros((width - 1) // stride + 2, np.bool_)
-    rings = count = 0
+    rings = count = starts[0] = 0
     for row in range(0, height, stride):
         was_inside = False
-        _scan(pixels, ground, shift, stride, row, scanned)
+        if not _scan(pixels, ground, shift, stride, row, scanned):
+            continue
         for sample in range(len(scanned)):
             if scanned[sample] == was_inside:
                 continue
@@ -83,7 +87,7 @@ def trace_rings(pixels: Array, ground: Array, shift: int, stride: int) -> tuple[
             without = _excess(pixels, ground, shift, x + dx, y)
             while True:
                 if count == len(points):
-                    return points[: starts[rings]], starts[: rings + 1]
+                    return points, starts[: rings + 1]
                 real = 0 <= x + dx < width and 0 <= y + dy < height
                 share = within / (within - without) if real else 0.5
                 points[count, 0], points[count, 1] = x + share * dx, y + share * dy

@@ -64,9 +64,10 @@ def picture_view(
     height, width = pixels.shape[:2]
     points, starts = rings
     smallest = max(40.0, 1e-4 * height * width)
-    corners = np.array([[0, 0], [width, 0], [width, height], [0, height]]) - 0.5
+    bounds = np.array([-0.5, -0.5, width - 0.5, height - 0.5])
     if plane is None:
-        return View(traced_scene(points, starts, smallest), to_frame, corners[::2].ravel())
+        return View(traced_scene(points, starts, smallest), to_frame, bounds)
+    corners = bounds[[[0, 1], [2, 1], [2, 3], [0, 3]]]
     square_on, pixels_per_mm = _squared_up(plane.matrix @ to_frame, corners)
     if len(points):
         points[:, :2] = mapped(square_on, points[:, :2])

@@ -87,10 +87,10 @@ class _Rings:
         )
         return Patches(*keys_of(curves, frames, np.full(len(spans), kind, np.int8), middles, query))
 
-    def wholes(self, blobs: Sequence[int], query: bool) -> Patches:
-        scene, wanted = self.scene, np.array(blobs, np.int32)
-        found = whole_frames(scene.points, self.points, scene.starts, scene.blobs, wanted, query)
-        return Patches(*keys_of(*found, query))
+
+def _wholes(scene: Scene, smoothed: Array, blobs: Array, query: bool) -> Patches:
+    found = whole_frames(scene.points, smoothed, scene.starts, scene.blobs, blobs, query)
+    return Patches(*keys_of(*found, query))
 
 
 def model_patches(scene: Scene) -> Patches:
@@ -107,7 +107,8 @@ def model_patches(scene: Scene) -> Patches:
         Kind.PATCH_AFFINE: rings.pairs(anchors, 0.16 * counts, longest, 28 * shares),
         Kind.MAXIMAL: rings.maximal(anchors, 24 * shares * few),
     }
-    batches = [rings.wholes(blobs, False), *(rings.patches(s, k, False) for k, s in spans.items())]
+    wholes = _wholes(scene, rings.points, np.array(blobs, np.int32), False)
+    batches = [wholes, *(rings.patches(s, k, False) for k, s in spans.items())]
     return Patches(*map(np.concatenate, zip(*batches, strict=True)))
 
 
@@ -121,16 +122,19 @@ def query_patches(
     """
     if not blobs:
         return []
-    rings = _Rings(scene, blobs, *((_SMOOTHING // 2, 30) if heap else (_SMOOTHING, 100)))
     if kind == Kind.WHOLE:
-        patches = rings.wholes([blob for blob in blobs if blob != scene.fragments], query=True)
+        closed = np.array([blob for blob in blobs if blob != scene.fragments], np.int32)
+        outlines = smooth(scene.points, scene.starts, scene.blobs.take(closed), _SMOOTHING)
+        patches = _wholes(scene, outlines, closed, query=True)
     else:
+        rings = _Rings(scene, blobs, *((_SMOOTHING // 2, 30) if heap else (_SMOOTHING, 100)))
         spans = _heap_spans(rings, most) if heap else _spans(rings, kind, most)
         patches = rings.patches(spans, kind, query=True)
     if len(blobs) == 1:
         return [patches]
     cuts = patches.middles.searchsorted(scene.starts[scene.blobs[list(blobs)]]).tolist()
-    return [Patches(*(each[a:b] for each in patches)) for a, b in pairwise([*cuts, None])]
+    keys, frames, middles = patches
+    return [Patches(keys[a:b], frames[a:b], middles[a:b]) for a, b in pairwise([*cuts, None])]
 
 
 def is_heap(scene: Scene, blob: int) -> bool:
