@@ -31,6 +31,7 @@ from shapestream.cli.demo.parts import parts, stranger
 from shapestream.cli.demo.scene import photograph, placement
 from shapestream.client import Client
 from shapestream.common.shapes import Shape
+from shapestream.engine.catalog.store import Row
 from shapestream.engine.service.service import Service
 from shapestream.engine.workers import LocalWorkers
 from shapestream.server.page.site import page_socket, serving_page
@@ -172,7 +173,7 @@ def catalog(folder, count):
     outline = parts()["key"].outline[::3]
     shapes = (Shape(f"part-{number:07}", outline) for number in range(int(count)))
     with closing(Service(folder, LocalWorkers)) as service, page_socket("127.0.0.1:0") as listener:
-        service.store.put(shapes, replace=False, dry_run=False)
+        service.store.put([*map(Row.of, shapes)], replace=False, dry_run=False)
         with serving_page(service, listener, 1) as url:
             late = f"part-{int(count) - 100:07}"
             for call in ("shapes", f"shapes?after={late}", f"shapes?prefix={late[:-1]}", "catalog"):

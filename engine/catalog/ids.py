@@ -15,6 +15,6 @@ def checked_id(id: str) -> str:
     id = unicodedata.normalize("NFC", id[: 4 * MAX_ID_LENGTH + 1])
     if len(id) > MAX_ID_LENGTH:
         raise BadInput(f"the id has more than {MAX_ID_LENGTH} characters")
-    if any(unicodedata.category(character) in _NOT_TEXT for character in id):
+    if not id.isprintable() and any(unicodedata.category(each) in _NOT_TEXT for each in id):
         raise BadInput(f"the id {id!r} holds a control character")
     return id

@@ -13,7 +13,7 @@ from shapestream.common.arrays import Array
 from shapestream.common.errors import Unavailable
 from shapestream.engine.catalog import merging
 from shapestream.engine.catalog.cache import SegmentCache, Stored
-from shapestream.engine.catalog.store import Additions, ShapeStore
+from shapestream.engine.catalog.store import Additions, Row, ShapeStore
 from shapestream.engine.index import kinds
 from shapestream.engine.workers import Workers, in_parallel
 
@@ -112,8 +112,8 @@ class Index:
 
     def _add(self, additions: Additions) -> None:
         def build(task: tuple[int, Array]) -> list[kinds.AnySegment]:
-            shapes = self._store.numbered(task[1].tolist())  # some may have been removed meanwhile
-            return self.workers.fit(kinds.build, shapes) if shapes else []
+            rows = self._store.numbered(task[1].tolist())  # some may have been removed meanwhile
+            return self.workers.fit(_built, rows) if rows else []
 
         count, tasks = len(self._shares), []
         for shard in range(count):
@@ -200,3 +200,7 @@ class Index:
         digests = np.concatenate([s.digests[mask] for s, mask in zip(group, keep, strict=True)])
         segment = kinds.merge([stored.segment for stored in group], keep)
         return self._cache.save(segment, digests[numbers.argsort()])
+
+
+def _built(rows: Sequence[tuple[int, Row]]) -> list[kinds.AnySegment]:
+    return kinds.build([(number, row.shape()) for number, row in rows])

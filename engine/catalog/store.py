@@ -5,7 +5,7 @@ import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,45 @@ from shapestream.common.shapes import Shape
 from shapestream.common.solids import Solid
 from shapestream.engine.catalog.database import Database
 
-_CONTENT = "id, mm_per_unit, y_up, from_photo, ring_sizes, points"
+_ROW = "id, mm_per_unit, y_up, from_photo, ring_sizes, points, digest"
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _COORDINATE_BYTES, _SIZE_BYTES = 8, 4
+
+
+class Row(NamedTuple):
+    """A shape as it is stored. Workers make and read these, which spares the front end."""
+
+    id: str
+    mm_per_unit: float | None
+    y_up: int
+    from_photo: int
+    ring_sizes: bytes
+    points: bytes
+    digest: int
+    """64 bits that differ between any two shapes that are stored differently."""
+
+    @classmethod
+    def of(cls, shape: Shape | Solid) -> "Row":
+        facts: tuple[str, float | None, bool, bool] = shape.id, None, False, False
+        if isinstance(shape, Solid):
+            sizes, points = b"", shape.points.astype("<f8").tobytes()
+        else:
+            rings = (shape.outline, *shape.holes)
+            sizes = np.array([len(ring) for ring in rings], "<u4").tobytes()
+            points = np.concatenate(rings, dtype="<f8").tobytes()
+            scale = None if shape.mm_per_unit is None else float(shape.mm_per_unit)
+            facts = shape.id, scale, bool(shape.y_up), bool(shape.from_photo)
+        digest = hashlib.sha256(json.dumps([*facts, sizes.hex()]).encode() + points).digest()
+        return cls(*facts, sizes, points, int.from_bytes(digest[:8], signed=True))
+
+    def shape(self) -> Shape | Solid:
+        coordinates = np.frombuffer(self.points, "<f8").astype(float)
+        if not self.ring_sizes:
+            return Solid(self.id, coordinates.reshape(-1, 3))
+        ends = accumulate(np.frombuffer(self.ring_sizes, "<u4").tolist(), initial=0)
+        outline, *holes = (coordinates.reshape(-1, 2)[start:end] for start, end in pairwise(ends))
+        flags = bool(self.y_up), bool(self.from_photo)
+        return Shape(self.id, outline, tuple(holes), self.mm_per_unit, *flags)
 
 
 class Additions(NamedTuple):
@@ -48,10 +85,14 @@ class ShapeStore:
         with self.database.transaction() as connection:
             return connection.execute("SELECT count(*) FROM shapes").fetchone()[0]
 
-    def put(self, shapes: Iterable[Shape | Solid], *, replace: bool, dry_run: bool) -> list[Status]:
+    def put(self, rows: Sequence[Row], *, replace: bool, dry_run: bool) -> list[Status]:
         """Store shapes in one transaction. One whose id is taken is refused, unless `replace`."""
         with self.database.transaction(write=True) as connection:
-            statuses = [_put(connection, shape, replace) for shape in shapes]
+            ids = json.dumps([row.id for row in rows])
+            held = dict(
+                connection.execute(f"SELECT id, digest FROM shapes WHERE id {_AMONG}", [ids])
+            )
+            statuses = [_put(connection, row, held, replace) for row in rows]
             if dry_run:
                 connection.rollback()
         return statuses
@@ -63,20 +104,19 @@ class ShapeStore:
 
     def get(self, id: str) -> Shape | Solid:
         with self.database.transaction() as connection:
-            row = connection.execute(f"SELECT {_CONTENT} FROM shapes WHERE id = ?", [id]).fetchone()
+            row = connection.execute(f"SELECT {_ROW} FROM shapes WHERE id = ?", [id]).fetchone()
         if row is None:
             raise NotFound(f"no shape has the id {id!r}")
-        return _shape(*row)
+        return Row(*row).shape()
 
-    def numbered(self, numbers: Sequence[int]) -> list[tuple[int, Shape | Solid]]:
+    def numbered(self, numbers: Sequence[int]) -> list[tuple[int, Row]]:
         """Those of the numbered shapes that are still there."""
         with self.database.transaction() as connection:
             rows = connection.execute(
-                f"SELECT number, {_CONTENT} FROM shapes"
-                " WHERE number IN (SELECT value FROM json_each(?)) ORDER BY number",
+                f"SELECT number, {_ROW} FROM shapes WHERE number {_AMONG} ORDER BY number",
                 [json.dumps(numbers)],
             ).fetchall()
-        return [(number, _shape(*content)) for number, *content in rows]
+        return [(number, Row(*content)) for number, *content in rows]
 
     def page(self, after: str, size: int) -> list[Entry]:
         with self.database.transaction() as connection:
@@ -105,31 +145,18 @@ class ShapeStore:
         return Changes(added, removed, last or 0)
 
 
-def digest(shape: Shape | Solid) -> int:
-    """64 bits that differ between any two shapes that are stored differently."""
-    return _digest(*_content(shape))
-
-
-def _digest(*content: Any) -> int:
-    *facts, sizes, points = content
-    header = json.dumps([*facts, sizes.hex()]).encode()
-    return int.from_bytes(hashlib.sha256(header + points).digest()[:8], signed=True)
-
-
-def _put(connection: sqlite3.Connection, shape: Shape | Solid, replace: bool) -> Status:
-    content = _content(shape)
-    new = _digest(*content)
-    old = connection.execute("SELECT digest FROM shapes WHERE id = ?", [shape.id]).fetchone()
-    if old == (new,):
+def _put(connection: sqlite3.Connection, row: Row, held: dict[str, int], replace: bool) -> Status:
+    """`held` has the digest of each id that is taken."""
+    old = held.get(row.id)
+    if old == row.digest:
         return Status.UNCHANGED
-    if old and not replace:
-        return Status.REFUSED
-    if old:
-        _remove(connection, shape.id)
-    connection.execute(
-        f"INSERT INTO shapes (digest, {_CONTENT}) VALUES (?, ?, ?, ?, ?, ?, ?)", [new, *content]
-    )
-    return Status.REPLACED if old else Status.ADDED
+    if old is not None:
+        if not replace:
+            return Status.REFUSED
+        _remove(connection, row.id)
+    connection.execute(f"INSERT INTO shapes ({_ROW}) VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    held[row.id] = row.digest
+    return Status.ADDED if old is None else Status.REPLACED
 
 
 def _remove(connection: sqlite3.Connection, id: str) -> bool:
@@ -141,31 +168,3 @@ def _entry(id: str, coordinates: int, rings: int, scale: float | None) -> Entry:
     if not rings:
         return Entry(id, coordinates // 3, 0, scale, solid=True)
     return Entry(id, coordinates // 2, rings - 1, scale)
-
-
-def _content(shape: Shape | Solid) -> tuple[str, float | None, bool, bool, bytes, bytes]:
-    if isinstance(shape, Solid):
-        return shape.id, None, False, False, b"", shape.points.astype("<f8").tobytes()
-    rings = (shape.outline, *shape.holes)
-    sizes = np.array([len(ring) for ring in rings], "<u4")
-    points = np.concatenate(rings, dtype="<f8")
-    scale = None if shape.mm_per_unit is None else float(shape.mm_per_unit)
-    return (
-        shape.id,
-        scale,
-        bool(shape.y_up),
-        bool(shape.from_photo),
-        sizes.tobytes(),
-        points.tobytes(),
-    )
-
-
-def _shape(
-    id: str, scale: float | None, y_up: int, from_photo: int, sizes: bytes, points: bytes
-) -> Shape | Solid:
-    if not sizes:
-        return Solid(id, np.frombuffer(points, "<f8").reshape(-1, 3).astype(float))
-    xy = np.frombuffer(points, "<f8").reshape(-1, 2).astype(float)
-    ends = accumulate(np.frombuffer(sizes, "<u4").tolist(), initial=0)
-    outline, *holes = (xy[start:end] for start, end in pairwise(ends))
-    return Shape(id, outline, tuple(holes), scale, bool(y_up), bool(from_photo))

@@ -19,7 +19,7 @@ def kind_of(array_names: Collection[str]) -> "type[AnySegment]":
 
 
 def build(numbered: Sequence[tuple[int, Shape | Solid]]) -> list[AnySegment]:
-    """A fitting task: a segment for each kind that is among these."""
+    """A segment for each kind that is among these."""
     shapes = [(number, each) for number, each in numbered if isinstance(each, Shape)]
     solids = [(number, each) for number, each in numbered if isinstance(each, Solid)]
     segments: list[AnySegment] = [Segment.build(shapes)] if shapes else []

@@ -46,7 +46,7 @@ def checked_points(points: Array, name: str) -> Array:
         raise BadInput(f"{name} must be a list of [x, y] points, not an array of {points.shape}")
     if not 3 <= len(points) <= MAX_POINTS:
         raise BadInput(f"{name} has {len(points)} points; it needs from 3 to {MAX_POINTS:,}")
-    points = np.require(points, requirements=["C", "W"])
+    points = points if points.flags.carray else points.copy()
     area, _, _, left, top, right, bottom = ring_facts(points)
     if math.isnan(area) or not max(-left, -top, right, bottom) < _LARGEST_COORDINATE:
         raise BadInput(f"{name} holds NaN, infinity or a number past {_LARGEST_COORDINATE:g}")

@@ -1,10 +1,11 @@
 """The loader table: every kind of file to shapes that are fit to be stored."""
 
-import json
-import sys
+import codecs
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
+
+import orjson
 
 from shapestream.common.catalog import Enrollment, Item, Upload
 from shapestream.common.errors import BadInput
@@ -89,13 +90,11 @@ def _lines(upload: Upload, data: bytes, options: ReadOptions) -> Iterator[Readin
 
 def _parse_line(line: bytes) -> Shape | Solid:
     try:
-        fields = json.loads(line)
-    except UnicodeDecodeError as error:
-        raise BadInput("not UTF-8; save the file as UTF-8") from error
-    except json.JSONDecodeError as error:
+        fields = orjson.loads(line.removeprefix(codecs.BOM_UTF8))
+    except orjson.JSONDecodeError as error:
+        if "UTF-8" in error.msg:
+            raise BadInput("not UTF-8; save the file as UTF-8") from error
         raise BadInput(f"not one JSON object: {error.msg} at column {error.colno}") from error
-    except (RecursionError, ValueError) as error:
-        raise BadInput("nested too deeply, or a number is too long") from error
     if not isinstance(fields, dict) or not (
         "id" in fields and fields.keys() & {"outline", "points"}
     ):
@@ -106,8 +105,6 @@ def _parse_line(line: bytes) -> Shape | Solid:
     if "outline" not in fields:
         name = 'without an "outline", the "points" of a 3D object'
         return _solid(str(fields["id"]), Cloud(table(fields["points"], name, 3)))
-    if abs(fields.get("mm_per_unit") or 0) > sys.float_info.max:
-        raise BadInput('"mm_per_unit" is too large')
     return Shape(
         str(fields["id"]),
         fields["outline"],

@@ -2,21 +2,21 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 from shapestream.common.catalog import Enrollment, EnrollOptions, Item, Status
 from shapestream.common.errors import Unavailable
 from shapestream.common.inputs import ReadOptions
 from shapestream.common.shapes import Shape
-from shapestream.common.solids import Solid
 from shapestream.common.uploads import source_of
-from shapestream.engine.catalog.store import digest
-from shapestream.engine.readers.shapes import Reading, read_enrollable
+from shapestream.engine.catalog.store import Row
+from shapestream.engine.readers.shapes import read_enrollable
 from shapestream.engine.service.faults import explain
 from shapestream.engine.service.service import Service
 from shapestream.engine.workers import in_parallel
 
 _SHAPES_A_TASK = 64
+Readings = list[Row | Enrollment]
+"""What one item holds: shapes, and refusals."""
 
 
 class Enroller:
@@ -31,36 +31,23 @@ class Enroller:
     ) -> list[Enrollment]:
         """Store a batch in one transaction. Refusals among the items keep their place."""
         tasks = in_parallel(lambda task: self._read(task, options.read), _tasks(items))
-        read = itertools.chain.from_iterable(tasks)
+        read = zip(items, itertools.chain.from_iterable(tasks), strict=True)
         found = [
-            (item, reading)
-            for item, readings in zip(items, read, strict=True)
+            (source, self._claim(reading, source))
+            for item, readings in read
+            for source in [source_of(item)]
             for reading in readings
         ]
-        enrollments = [self._claim(reading, item) for item, reading in found]
-        shapes = {
-            place: reading
-            for place, (_, reading) in enumerate(found)
-            if isinstance(reading, Shape | Solid) and not enrollments[place].error
-        }
-        statuses = self._service.store.put(
-            shapes.values(), replace=options.replace, dry_run=options.dry_run
-        )
+        rows = [reading for _, reading in found if isinstance(reading, Row)]
+        store = self._service.store
+        statuses = iter(store.put(rows, replace=options.replace, dry_run=options.dry_run))
         self._service.publish()
-        for (place, shape), status in zip(shapes.items(), statuses, strict=True):
-            enrollments[place] = replace(
-                enrollments[place],
-                status=status,
-                error=_conflict(shape.id) if status is Status.REFUSED else None,
-                shape=shape if options.outlines and isinstance(shape, Shape) else None,
-            )
-            if status is Status.REFUSED:
-                self._taken.pop(shape.id, None)
-        return enrollments
+        return [
+            self._outcome(each, source, next(statuses), options) if isinstance(each, Row) else each
+            for source, each in found
+        ]
 
-    def _read(
-        self, items: Sequence[Item | Enrollment], options: ReadOptions
-    ) -> list[list[Reading]]:
+    def _read(self, items: Sequence[Item | Enrollment], options: ReadOptions) -> list[Readings]:
         try:
             return self._service.workers.fit(_read_each, items, options)
         except Unavailable:  # no fault of these items'
@@ -70,15 +57,23 @@ class Enroller:
                 return [[Enrollment.refusal(source_of(items[0]), explain(error))]]
         return [self._read([item], options)[0] for item in items]
 
-    def _claim(self, reading: Reading, item: Item | Enrollment) -> Enrollment:
+    def _claim(self, reading: Row | Enrollment, source: str) -> Row | Enrollment:
         if isinstance(reading, Enrollment):
             return reading
-        source, content = source_of(item), digest(reading)
-        first_content, first_source = self._taken.setdefault(reading.id, (content, source))
-        if first_content == content:
-            return Enrollment(source, Status.ADDED, reading.id)
+        first_digest, first_source = self._taken.setdefault(reading.id, (reading.digest, source))
+        if first_digest == reading.digest:
+            return reading
         error = f"{first_source} has just given the id {reading.id!r} to a different shape"
         return Enrollment.refusal(source, f"{error}; rename one of them", reading.id)
+
+    def _outcome(self, row: Row, source: str, status: Status, options: EnrollOptions) -> Enrollment:
+        error, shape = None, row.shape() if options.outlines else None
+        if status is Status.REFUSED:
+            self._taken.pop(row.id, None)
+            error = _conflict(row.id)
+        return Enrollment(
+            source, status, row.id, error, shape if isinstance(shape, Shape) else None
+        )
 
 
 def _tasks(items: Sequence[Item | Enrollment]) -> list[list[Item | Enrollment]]:
@@ -90,8 +85,9 @@ def _tasks(items: Sequence[Item | Enrollment]) -> list[list[Item | Enrollment]]:
     return tasks
 
 
-def _read_each(items: Sequence[Item | Enrollment], options: ReadOptions) -> list[list[Reading]]:
-    return [[i] if isinstance(i, Enrollment) else read_enrollable(i, options) for i in items]
+def _read_each(items: Sequence[Item | Enrollment], options: ReadOptions) -> list[Readings]:
+    read = ([i] if isinstance(i, Enrollment) else read_enrollable(i, options) for i in items)
+    return [[r if isinstance(r, Enrollment) else Row.of(r) for r in readings] for readings in read]
 
 
 def _conflict(id: str) -> str:
