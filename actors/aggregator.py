@@ -13,17 +13,23 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from shapestream.actors.calls import pack, unpack
 from shapestream.actors.holdings import Holdings
-from shapestream.actors.roles import Role
+from shapestream.actors.roles import Role, get_ready
 from shapestream.actors.shards import ask_each
 from shapestream.actors.teams import Team
 from shapestream.common.errors import Unavailable
+from shapestream.common.inputs import Frame
 from shapestream.engine.index.shard import Shard
-from shapestream.engine.warmup import warm_up
-from shapestream.engine.workers import advance
+from shapestream.engine.stream import Stream
+from shapestream.engine.workers import Step, advance
 
 P = ParamSpec("P")
 T = TypeVar("T")
 _WORTH_A_CALL_SECONDS = 0.01
+
+Job = tuple[Stream, Frame, bool]
+"""The arguments of `advance`."""
+TimedStep = tuple[Step, dict[str, float]]
+"""With the seconds that each stage has taken so far."""
 
 
 class Aggregator(Role):
@@ -33,7 +39,7 @@ class Aggregator(Role):
         super().__init__()
         (shards,) = unpack(call)
         self._work = _Work([Team(replicas) for replicas in shards])
-        warm_up()
+        get_ready()
 
     def meet(self, call: bytes) -> bytes:
         """Take on the fitters that are new. They are only ever added, so their count will do."""
@@ -48,19 +54,19 @@ class Aggregator(Role):
         return pack(None)
 
     def answer(self, call: bytes) -> bytes:
-        (step,) = self._steps(call, provisional=False)
-        return step
+        """All the steps of each of some jobs."""
+        jobs, versions = unpack(call)
+        return pack([list(self._steps(job, versions)) for job in jobs])
 
     def answer_progressively(self, call: bytes) -> Iterator[bytes]:
-        yield from self._steps(call, provisional=True)
+        for step in self._steps(*unpack(call)):
+            yield pack(step)
 
-    def _steps(self, call: bytes, provisional: bool) -> Iterator[bytes]:
-        """Each with the seconds that the stages have taken so far."""
-        began, (stream, frame, versions) = time.perf_counter(), unpack(call)
-        stages = _FrameStages(self._work, versions)
-        for step in advance(stream, frame, provisional, stages):
+    def _steps(self, job: Job, versions: Sequence[int]) -> Iterator[TimedStep]:
+        began, stages = time.perf_counter(), _FrameStages(self._work, versions)
+        for step in advance(*job, stages):
             rest = time.perf_counter() - began - sum(stages.seconds.values())
-            yield pack((step, {**stages.seconds, "aggregate": rest}))
+            yield step, {**stages.seconds, "aggregate": rest}
 
 
 class _Mirror:

@@ -2,11 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from shapestream.actors.aggregator import Aggregator
+from shapestream.actors.aggregator import Aggregator, Job, TimedStep
+from shapestream.actors.batching import Batcher
 from shapestream.actors.calls import pack, streamed, value
 from shapestream.actors.placement import Placement
 from shapestream.actors.roles import BulkFitter, Fitter, IndexShard
@@ -15,7 +16,7 @@ from shapestream.actors.sizes import Sizes
 from shapestream.actors.teams import Member, Team
 from shapestream.actors.watch import Watch
 from shapestream.common.errors import BadInput
-from shapestream.common.inputs import Frame
+from shapestream.common.inputs import ContourBatch, Frame
 from shapestream.common.operations import ActorHealth
 from shapestream.engine.catalog.cache import Stored
 from shapestream.engine.index.shard import Shard
@@ -27,6 +28,7 @@ T = TypeVar("T")
 # Fitting that is not for a frame builds up a debt, which is paid off at a quarter of a core.
 _REPAYMENT = 0.25
 _SMALL_DEBT, _LASTING_DEBT, _MOST_DEBT = 0.25, 1.0, 1.25  # seconds
+_FEW_POINTS = 4096
 
 
 class ActorPool:
@@ -46,6 +48,7 @@ class ActorPool:
         ]
         handles = [replicas.actors for replicas in self.shards]
         self._aggregators = Team(start(Aggregator, sizes.aggregators, handles))
+        self._batcher = Batcher(self._answer, sizes.aggregators)
         for team in (*self.shards, self._aggregators):
             team.assemble()
         self._fitters = self.crew("fitter", Fitter)  # frames can do without them for a moment
@@ -102,24 +105,31 @@ class ActorPool:
         self.shards[shard].hold(share)
 
     def advance(self, stream: Stream, frame: Frame, provisional: bool) -> Iterator[Step]:
-        began, call = time.perf_counter(), pack(stream, frame, self._versions())
-
-        def answers(actor: Any) -> Iterator[Step]:
-            replies = (
-                streamed(actor.answer_progressively.remote(call))
-                if provisional
-                else [value(actor.answer.remote(call))]
-            )
-            for step, seconds in replies:
-                if step.stream is not None:
-                    seconds["transport"] = time.perf_counter() - began - sum(seconds.values())
-                    break
-                yield step
+        began, job = time.perf_counter(), (stream, frame, provisional)
+        steps: Iterable[TimedStep]
+        if _is_small(frame):
+            steps = self._batcher.answer(job)
+        elif provisional:
+            steps = self._aggregators.run(partial(self._answer_progressively, job))
+        else:
+            (steps,) = self._answer([job])
+        for step, seconds in steps:
+            if step.stream is not None:
+                seconds["transport"] = time.perf_counter() - began - sum(seconds.values())
             yield step
-            for stage, taken in seconds.items():
-                self._timed(stage, taken)
+        for stage, taken in seconds.items():
+            self._timed(stage, taken)
 
-        return self._aggregators.run(answers)
+    def _answer(self, jobs: Sequence[Job]) -> list[list[TimedStep]]:
+        return self._aggregators.call("answer", pack(jobs, self._versions()))
+
+    def _answer_progressively(self, job: Job, actor: Any) -> Iterator[TimedStep]:
+        for step, seconds in streamed(
+            actor.answer_progressively.remote(pack(job, self._versions()))
+        ):
+            yield step, seconds
+            if step.stream is not None:
+                return
 
     def _versions(self) -> list[int]:
         return [replicas.version for replicas in self.shards]
@@ -130,6 +140,12 @@ class ActorPool:
         if self._briefed.get(aggregator) != (versions := self._versions()):
             value(aggregator.actor.catch_up.remote(pack(versions)))
             self._briefed[aggregator] = versions
+
+
+def _is_small(frame: Frame) -> bool:
+    return isinstance(frame, ContourBatch) and (
+        sum(len(contour.points) for contour in frame.contours) <= _FEW_POINTS
+    )
 
 
 def _refill(replicas: Replicas, member: Member, version: int) -> None:

@@ -1,5 +1,6 @@
 """The actors that fit and that hold the index, and what all actors share."""
 
+import gc
 import os
 import threading
 
@@ -13,6 +14,12 @@ from shapestream.engine.warmup import warm_up
 
 _TEMPLATES_HELD = 128  # about 1 MB each; the oldest makes way, and comes back if it is asked for
 _BULK_NICENESS = 15
+
+
+def get_ready() -> None:
+    """Load the kernels. A full collection of all that is loaded would stall a frame for 0.1 s."""
+    warm_up()
+    gc.freeze()
 
 
 class Role:
@@ -32,7 +39,7 @@ class Fitter(Role):
 
     def __init__(self) -> None:
         super().__init__()
-        warm_up()
+        get_ready()
 
     def run(self, call: bytes) -> bytes:
         task, args, kwargs = unpack(call)
@@ -54,7 +61,7 @@ class IndexShard(Role):
 
     def __init__(self) -> None:
         super().__init__()
-        warm_up()
+        get_ready()
         self._holdings, self._share = Holdings(), b""
         self._templates: dict[str, bytes] = {}
         self._holding = threading.Lock()

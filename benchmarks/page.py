@@ -34,11 +34,10 @@ from shapestream.common.shapes import Shape
 from shapestream.engine.catalog.store import Row
 from shapestream.engine.service.service import Service
 from shapestream.engine.workers import LocalWorkers
-from shapestream.server.page.site import page_socket, serving_page
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browser import CHROMIUM, flags, write_y4m
-from harness import Server, wait_until
+from harness import Server, page_of, wait_until
 
 SECONDS, LOOP = 10, 40
 SCENES = {"one part": ["bracket"], "eight parts": list(_BELT)}
@@ -172,9 +171,9 @@ def catalog(folder, count):
     """The shapes are stored but not indexed, since paging reads only the store."""
     outline = parts()["key"].outline[::3]
     shapes = (Shape(f"part-{number:07}", outline) for number in range(int(count)))
-    with closing(Service(folder, LocalWorkers)) as service, page_socket("127.0.0.1:0") as listener:
+    with closing(Service(folder, LocalWorkers)) as service:
         service.store.put([*map(Row.of, shapes)], replace=False, dry_run=False)
-        with serving_page(service, listener, 1) as url:
+        with page_of(service) as (url, _):
             late = f"part-{int(count) - 100:07}"
             for call in ("shapes", f"shapes?after={late}", f"shapes?prefix={late[:-1]}", "catalog"):
                 times = []

@@ -1,4 +1,4 @@
-"""Lets a gRPC call in, or turns it away before any of its messages is read."""
+"""Lets a call in, or turns it away before any of its messages is read."""
 
 import asyncio
 import logging
@@ -48,9 +48,9 @@ def role_for(method: str) -> Role:
 
 class Gate(grpc.aio.ServerInterceptor):
     def __init__(self, access: Access, most_calls: int, metrics: Metrics) -> None:
-        self._access, self._most_calls, self._metrics = access, most_calls, metrics
+        self.access, self._most_calls, self._metrics = access, most_calls, metrics
         self._logged: dict[str, float] = {}
-        self.calls: set[asyncio.Task[Any]] = set()
+        self.calls: set[asyncio.Future[Any]] = set()
 
     async def intercept_service(
         self, continuation: Callable[[Any], Awaitable[Any]], details: Any
@@ -59,17 +59,18 @@ class Gate(grpc.aio.ServerInterceptor):
             return await continuation(details)
         try:
             authorization = dict(details.invocation_metadata).get("authorization")
-            self._access.check(authorization, role_for(details.method))
+            self.access.check(authorization, role_for(details.method))
             if details.method != _STATUS:  # it is needed most when the server is full
-                self._admit()
+                self.admit(asyncio.current_task())  # gRPC goes on to run the handler in this task
         except ShapestreamError as error:
             return self._refusal(error)
         return await continuation(details)
 
-    def _admit(self) -> None:
+    def admit(self, call: asyncio.Future[Any] | None) -> None:
+        """Count a call, of gRPC's or the page's, until it is done."""
         if len(self.calls) >= self._most_calls:
             raise Overloaded(f"the server is at its limit of {self._most_calls} streams and calls")
-        if call := asyncio.current_task():  # gRPC goes on to run the handler in this very task
+        if call:
             self.calls.add(call)
             call.add_done_callback(self.calls.discard)
 

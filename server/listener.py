@@ -1,4 +1,4 @@
-"""The gRPC server, with health checks, reflection and metrics, on an event loop in its thread."""
+"""The front end: gRPC, the page and the metrics, on one event loop in a thread of its own."""
 
 import asyncio
 import logging
@@ -29,10 +29,13 @@ from shapestream.protos import (
     toolkit_pb2_grpc,
 )
 from shapestream.server.gate import Gate
-from shapestream.server.metrics import Metrics, StatusCollector, serving_metrics
+from shapestream.server.metrics import Metrics, StatusCollector, metrics_application
 from shapestream.server.operations import Actors, OperationServicer
+from shapestream.server.page.calls import Backend
+from shapestream.server.page.site import page_application
 from shapestream.server.security import Security
 from shapestream.server.servicer import Servicer
+from shapestream.server.sockets import serving
 from shapestream.server.streams import Frames
 from shapestream.server.templates import PopulationServicer, TemplateServicer
 from shapestream.server.toolkit import ToolkitServicer
@@ -62,6 +65,7 @@ class FrontEnd:
     max_streams: int = MAX_STREAMS
     metrics: Metrics = field(default_factory=Metrics)
     metrics_socket: socket.socket | None = None
+    page_socket: socket.socket | None = None
 
     @contextmanager
     def listening(self, host: str, port: int) -> Iterator[str]:
@@ -69,16 +73,16 @@ class FrontEnd:
         started: Future[int] = Future()
         stopping: Future[None] = Future()
         with ThreadPoolExecutor(1) as loop:
-            serving = loop.submit(
+            running = loop.submit(
                 asyncio.run, self._serve(join_address(host, port), started, stopping)
             )
             try:
-                wait([started, serving], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
+                wait([started, running], return_when=FIRST_COMPLETED)  # type: ignore[arg-type]
                 if started.done():
                     yield join_address(host, started.result())
             finally:
                 stopping.set_result(None)
-                serving.result()
+                running.result()
 
     async def _serve(self, address: str, started: Future[int], stopping: Future[None]) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_OTHER_THREADS))
@@ -94,21 +98,21 @@ class FrontEnd:
         except RuntimeError as error:
             raise Unavailable(f"cannot listen on {address}") from error
         async with AsyncExitStack() as stack:
+            enter, https = stack.enter_async_context, self.security.http_tls
             if self.metrics_socket:
-                await stack.enter_async_context(
-                    serving_metrics(self.metrics, self.metrics_socket, self.security)
-                )
+                app = metrics_application(self.metrics, gate.access)
+                await enter(serving(app, self.metrics_socket, https))
             stack.callback(frames.scheduler.close)
-            chores = [
-                asyncio.create_task(c) for c in (self._report_health(checker), self._mend_index())
-            ]
             await server.start()
+            stack.push_async_callback(_drain, server, gate, frames)
+            if self.page_socket:  # it closes before the drain, which its viewers would hold up
+                app = page_application(Backend(self.service, gate, frames))
+                await enter(serving(app, self.page_socket, https))
+            stack.push_async_callback(checker.enter_graceful_shutdown)
+            for chore in (self._report_health(checker), self._mend_index()):
+                stack.callback(asyncio.create_task(chore).cancel)
             started.set_result(port)
             await asyncio.wrap_future(stopping)
-            for chore in chores:
-                chore.cancel()
-            await checker.enter_graceful_shutdown()
-            await _drain(server, gate, frames)
 
     def _add_services(
         self, server: grpc.aio.Server, gate: Gate, frames: Frames, checker: object
@@ -130,11 +134,11 @@ class FrontEnd:
     async def _report_health(self, checker: health.aio.HealthServicer) -> None:
         reported = None
         while True:
-            if (serving := can_answer(self.actors.health())) != reported:
-                status = HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING
+            if (able := can_answer(self.actors.health())) != reported:
+                status = HealthCheckResponse.SERVING if able else HealthCheckResponse.NOT_SERVING
                 for name in ("", *(each.full_name for each in SERVICES)):
                     await checker.set(name, status)
-                reported = serving
+                reported = able
             await asyncio.sleep(0.5)
 
     async def _mend_index(self) -> None:

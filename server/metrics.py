@@ -1,10 +1,8 @@
 """Prometheus metrics, and their HTTP endpoint."""
 
 import asyncio
-import socket
 from collections import Counter as Tally
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterator
 
 from aiohttp import hdrs, web
 from prometheus_client import (
@@ -20,7 +18,7 @@ from prometheus_client.registry import Collector
 
 from shapestream.common.errors import Unauthenticated
 from shapestream.common.operations import ServerStatus
-from shapestream.server.security import Security
+from shapestream.server.access import Access
 
 _BUCKETS = (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30)
 _PREFIX = "shapestream_"
@@ -75,13 +73,10 @@ class StatusCollector(Collector):
             yield family
 
 
-@asynccontextmanager
-async def serving_metrics(
-    metrics: Metrics, listener: socket.socket, security: Security
-) -> AsyncIterator[None]:
+def metrics_application(metrics: Metrics, access: Access) -> web.Application:
     async def scrape(request: web.Request) -> web.Response:
         try:
-            security.access.check(request.headers.get(hdrs.AUTHORIZATION))
+            access.check(request.headers.get(hdrs.AUTHORIZATION))
         except Unauthenticated as error:
             return web.Response(status=401, text=str(error))
         body = await asyncio.to_thread(generate_latest, metrics.registry)
@@ -89,10 +84,4 @@ async def serving_metrics(
 
     app = web.Application()
     app.router.add_get("/metrics", scrape)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.SockSite(runner, listener, ssl_context=security.http_tls).start()
-        yield
-    finally:
-        await runner.cleanup()
+    return app

@@ -9,14 +9,14 @@ from shapestream.engine.service.session import Session
 from shapestream.protos import shapestream_pb2 as pb
 from shapestream.protos import wire
 from shapestream.server.streams import Job
-from shapestream.server.watching import Broadcast, broadcasts_of
+from shapestream.server.watching import Broadcast, Broadcasts
 
 
 async def recognitions(
-    service: Service, requests: AsyncIterator[pb.RecognizeRequest]
+    service: Service, broadcasts: Broadcasts, requests: AsyncIterator[pb.RecognizeRequest]
 ) -> AsyncIterator[Job]:
     session = None
-    with broadcasts_of(service).offering() as broadcast:
+    with broadcasts.offering() as broadcast:
         async for request in requests:
             if session is None:
                 session = Session(service, *wire.decode_recognize_options(request.options))
@@ -37,4 +37,4 @@ def job_for(session: Session, frame: pb.Frame, broadcast: Broadcast | None = Non
             results = broadcast.relayed(decoded, results)
     except BadInput as error:
         results = session.refuse(error, frame.contours.more)
-    return Job(frame, map(wire.encode_result, results), alone)
+    return Job(map(wire.encode_result, results), alone, frame.ByteSize(), frame.dropped)

@@ -1,6 +1,6 @@
 """A whole server: the catalog, Ray, the actors and the front ends, started and stopped in order."""
 
-import socket
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING
 
 from shapestream.actors.cluster import cluster
 from shapestream.actors.sizes import THREADS_AN_ACTOR, Sizes
-from shapestream.common.addresses import DEFAULT_ADDRESS, join_address, split_address
-from shapestream.common.errors import BadInput, Unavailable
+from shapestream.common.addresses import DEFAULT_ADDRESS, split_address
+from shapestream.common.errors import BadInput
 from shapestream.common.limits import MAX_STREAMS
 from shapestream.engine.service.service import Service
 from shapestream.engine.service.templates import TemplateWorkers
 from shapestream.engine.warmup import warm_up
 from shapestream.server.listener import FrontEnd
 from shapestream.server.metrics import Metrics
-from shapestream.server.page.site import DEFAULT_PAGE, page_socket, serving_page
+from shapestream.server.page.site import ANY_PORT, DEFAULT_PAGE, page_socket
 from shapestream.server.security import Security
+from shapestream.server.sockets import listening_socket, url_of
 
 if TYPE_CHECKING:
     from shapestream.actors.pool import ActorPool
@@ -48,14 +49,14 @@ def running_server(
     """
     (host, port), security, measures = split_address(listen), security or Security(), Metrics()
     if page is None and (port == 0 or port == split_address(DEFAULT_PAGE)[1]):
-        page = "127.0.0.1:0"
+        page = ANY_PORT
     for address in filter(None, (listen, page, metrics)):
         security.check(split_address(address)[0])
     sizes = Sizes.asked(**counts)
     here = sizes.on_this_machine()
     if max_streams < 1:
         raise BadInput(f"the limit of streams must be at least 1, not {max_streams}")
-    _socket(listen).close()  # fails before Ray is started, and with the cause, unlike gRPC
+    listening_socket(listen).close()  # fails before Ray is started, and with the cause, unlike gRPC
 
     @cache
     def pool() -> "ActorPool":
@@ -75,7 +76,7 @@ def running_server(
         enter = stack.enter_context
         service = enter(closing(Service(data, pool, template_workers)))
         for_page = enter(page_socket(page))
-        for_metrics = enter(_socket(metrics)) if metrics else None
+        for_metrics = enter(listening_socket(metrics)) if metrics else None
         enter(cluster(ray, here.total))
         enter(closing(pool()))
         stack.callback(service.index.close)  # a merge that ends now still needs the actors
@@ -83,26 +84,12 @@ def running_server(
         stack.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_SECONDS)
         at_once = pool().sizes.aggregators * THREADS_AN_ACTOR
-        on_page(
-            enter(
-                serving_page(
-                    service, for_page, at_once, security.access, security.http_tls, max_streams
-                )
-            )
+        gc.freeze()  # a full collection of all that is loaded would stall every stream for 0.1 s
+        front_end = FrontEnd(
+            service, pool(), at_once, security, max_streams, measures, for_metrics, for_page
         )
-        front_end = FrontEnd(service, pool(), at_once, security, max_streams, measures, for_metrics)
         address = enter(front_end.listening(host, port))
+        on_page(url_of(for_page, security.http_tls))
         if for_metrics:
-            where = join_address(*for_metrics.getsockname()[:2])
-            on_metrics(f"http{'s' if security.http_tls else ''}://{where}/metrics")
+            on_metrics(f"{url_of(for_metrics, security.http_tls)}metrics")
         yield address
-
-
-def _socket(address: str) -> socket.socket:
-    host, port = split_address(address)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (while")[0]
-        raise Unavailable(f"cannot listen on {address}: {cause}") from error

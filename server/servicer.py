@@ -23,7 +23,9 @@ class Servicer(rpc.ShapestreamServicer):
     async def Recognize(  # type: ignore[override]  # it writes, rather than yields
         self, requests: AsyncIterator[pb.RecognizeRequest], context: Context
     ) -> None:
-        await self._frames.answer_in_order(recognitions(self._service, requests), context)
+        async with errors_as_status(context):
+            jobs = recognitions(self._service, self._frames.broadcasts, requests)
+            await self._frames.answer_in_order(jobs, context.write)
 
     async def RecognizeOne(self, request: pb.RecognizeOneRequest, context: Context) -> pb.Result:
         async with errors_as_status(context):
@@ -31,7 +33,7 @@ class Servicer(rpc.ShapestreamServicer):
                 request.frame.contours.more = False
             options = RecognizeOptions(plane=wire.decode_plane(request))
             job = job_for(Session(self._service, options, False), request.frame)
-        return await self._frames.answer(job, context)
+            return await self._frames.answer(job)
 
     async def Enroll(
         self, requests: AsyncIterator[pb.EnrollRequest], context: Context

@@ -10,36 +10,45 @@ from typing import Any, NamedTuple
 
 from shapestream.common.errors import Overloaded, Unavailable
 from shapestream.common.limits import FRAMES_IN_FLIGHT, MAX_WAITING_BYTES
-from shapestream.protos.shapestream_pb2 import Frame
-from shapestream.server.calls import Context, errors_as_status
 from shapestream.server.metrics import Metrics
 from shapestream.server.scheduler import Lane, Scheduler
+from shapestream.server.watching import Broadcasts
 
 Replies = asyncio.Queue[Any]
 """One frame's messages. None ends them, or else an exception."""
+Write = Callable[[Any], Awaitable[None]]
 
 
 class Job(NamedTuple):
-    frame: Frame
     replies: Iterator[Any]
     """Does the frame's work as it is iterated."""
     alone: bool
     """Whether the next job may be made before this one is done."""
+    size: int
+    """Of its frame, in bytes."""
+    dropped: int = 0
+    """How many frames its source has skipped so far."""
 
 
 class Frames:
-    """What all streams share. Use it in the event loop."""
+    """What all streams share, gRPC's and the page's. Use it in the event loop."""
 
     def __init__(self, threads: int, metrics: Metrics) -> None:
         self.scheduler, self.metrics = Scheduler(threads), metrics
         self.answered = self.held_bytes = 0
-        self.draining = False
+        self.broadcasts, self.draining = Broadcasts(), False
         self._streams: set[_Stream] = set()
 
-    async def answer_in_order(self, jobs: AsyncIterator[Job], context: Context) -> None:
-        await self._answer(jobs, context, context.write)
+    async def answer_in_order(self, jobs: AsyncIterator[Job], write: Write) -> None:
+        self.check_open()
+        self._streams.add(stream := _Stream(self, jobs))
+        try:
+            await stream.answer(write)
+        finally:  # also on cancellation, and at the deadline
+            self._streams.remove(stream)
+            stream.close()
 
-    async def answer(self, job: Job, context: Context) -> Any:
+    async def answer(self, job: Job) -> Any:
         """The last reply to a lone frame."""
         replies = []
 
@@ -49,8 +58,15 @@ class Frames:
         async def keep(reply: object) -> None:
             replies.append(reply)
 
-        await self._answer(jobs(), context, keep)
+        await self.answer_in_order(jobs(), keep)
         return replies[-1]
+
+    def hold(self, size: int) -> None:
+        """Count bytes that wait for an answer. The caller takes them off `held_bytes` again."""
+        if self.held_bytes + size > MAX_WAITING_BYTES:
+            self.metrics.dropped.labels("overload").inc()
+            raise Overloaded(f"the server holds its limit of {MAX_WAITING_BYTES:,} bytes of frames")
+        self.held_bytes += size
 
     def drain(self) -> None:
         """Every stream ends once the frames that it has read are answered."""
@@ -61,18 +77,6 @@ class Frames:
     def check_open(self) -> None:
         if self.draining:
             raise _shutting_down()
-
-    async def _answer(
-        self, jobs: AsyncIterator[Job], context: Context, write: Callable[[Any], Awaitable[None]]
-    ) -> None:
-        async with errors_as_status(context):
-            self.check_open()
-            self._streams.add(stream := _Stream(self, jobs))
-            try:
-                await stream.answer(write)
-            finally:  # also on cancellation, and at the deadline
-                self._streams.remove(stream)
-                stream.close()
 
 
 class _Stream:
@@ -87,7 +91,7 @@ class _Stream:
         self._dropped = 0
         self._reading = asyncio.create_task(self._read(jobs))
 
-    async def answer(self, write: Callable[[Any], Awaitable[None]]) -> None:
+    async def answer(self, write: Write) -> None:
         while (replies := await self._frames.get()) is not None:
             if isinstance(replies, Exception):
                 raise replies
@@ -114,7 +118,7 @@ class _Stream:
     async def _read(self, jobs: AsyncIterator[Job]) -> None:
         try:
             async for job in jobs:
-                self._account_for(job.frame)
+                self._account_for(job)
                 await self._room.acquire()
                 replies: Replies = asyncio.Queue()
                 self._frames.put_nowait(replies)
@@ -126,15 +130,12 @@ class _Stream:
         except Exception as error:
             self._frames.put_nowait(error)
 
-    def _account_for(self, frame: Frame) -> None:
-        if self._shared.held_bytes + (size := frame.ByteSize()) > MAX_WAITING_BYTES:
-            self._metrics.dropped.labels("overload").inc()
-            raise Overloaded(f"the server holds its limit of {MAX_WAITING_BYTES:,} bytes of frames")
-        self._shared.held_bytes += size
-        self._sizes.append(size)
-        if frame.dropped > self._dropped:
-            self._metrics.dropped.labels("source").inc(frame.dropped - self._dropped)
-            self._dropped = frame.dropped
+    def _account_for(self, job: Job) -> None:
+        self._shared.hold(job.size)
+        self._sizes.append(job.size)
+        if job.dropped > self._dropped:
+            self._metrics.dropped.labels("source").inc(job.dropped - self._dropped)
+            self._dropped = job.dropped
 
     def _work(self, results: Iterator[Any], replies: Replies, read_at: float) -> None:
         self._metrics.timed("queue", time.perf_counter() - read_at)

@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from typing import Any
 
 from shapestream.common.errors import BadInput
@@ -16,6 +16,7 @@ from shapestream.protos import templates_pb2_grpc as rpc
 from shapestream.protos.shapestream_pb2 import Frame
 from shapestream.server.calls import Context, errors_as_status, in_thread
 from shapestream.server.streams import Frames, Job
+from shapestream.server.watching import Broadcast
 
 
 class TemplateServicer(rpc.TemplatesServicer):
@@ -40,7 +41,8 @@ class TemplateServicer(rpc.TemplatesServicer):
     async def Detect(  # type: ignore[override]  # it writes, rather than yields
         self, requests: AsyncIterator[pb.DetectRequest], context: Context
     ) -> None:
-        await self._frames.answer_in_order(self._detections(requests), context)
+        async with errors_as_status(context):
+            await self._frames.answer_in_order(self._detections(requests), context.write)
 
     async def ListTemplates(
         self, request: pb.ListTemplatesRequest, context: Context
@@ -57,9 +59,9 @@ class TemplateServicer(rpc.TemplatesServicer):
         options = template_wire.decode_detect_options(await _options(requests))
         session = await asyncio.to_thread(DetectSession, self._templates, options)
         numbers = itertools.count()
-        async for request in requests:
-            frame = _field(request, "frame")
-            yield Job(frame, _census(session, frame, next(numbers)), alone=True)
+        with self._frames.broadcasts.offering() as broadcast:
+            async for request in requests:
+                yield _job_for(session, _field(request, "frame"), next(numbers), broadcast)
 
 
 class PopulationServicer(rpc.PopulationsServicer):
@@ -114,9 +116,10 @@ def _field(request: Any, name: str) -> Any:
     return getattr(request, name)
 
 
-def _census(session: DetectSession, frame: Frame, number: int) -> Iterator[pb.Census]:
+def _job_for(session: DetectSession, frame: Frame, number: int, broadcast: Broadcast) -> Job:
     try:
-        census = session.detect(wire.decode_frame(frame), number)
+        decoded = wire.decode_frame(frame)
+        census = broadcast.relayed(decoded, map(session.detect, [decoded], [number]))
     except BadInput as error:
-        census = Census(frame=number, error=str(error))
-    yield template_wire.encode_census(census)
+        census = iter([Census(frame=number, error=str(error))])
+    return Job(map(template_wire.encode_census, census), True, frame.ByteSize(), frame.dropped)

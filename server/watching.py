@@ -1,19 +1,16 @@
 """Offers clients' streams to viewers. With no viewer, a frame is neither kept nor copied."""
 
 import itertools
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 from shapestream.common.errors import NotFound
 from shapestream.common.inputs import Frame
 from shapestream.common.results import Result
 from shapestream.common.templates import Census
-from shapestream.engine.service.service import Service
 
 Answer = TypeVar("Answer", Result, Census)
 Viewer = Callable[[Frame, Result | Census], None]
@@ -49,7 +46,7 @@ class Broadcast:
 
 
 class Broadcasts:
-    """The open streams of one service."""
+    """The open streams of one front end."""
 
     def __init__(self) -> None:
         self._open: dict[int, Broadcast] = {}
@@ -72,13 +69,3 @@ class Broadcasts:
         if (broadcast := self._open.get(number)) is None:
             raise NotFound("that stream has ended")
         return broadcast
-
-
-_BY_SERVICE: WeakKeyDictionary[Service, Broadcasts] = WeakKeyDictionary()
-_LOCK = threading.Lock()
-
-
-def broadcasts_of(service: Service) -> Broadcasts:
-    """The same for every front end of a service."""
-    with _LOCK:
-        return _BY_SERVICE.setdefault(service, Broadcasts())

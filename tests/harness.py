@@ -94,6 +94,18 @@ def front_end(data, workers=None, port=0, **options):
 
 
 @contextmanager
+def page_of(service, **options):
+    """As `front_end`, with the page. Gives the page's URL, and the address of gRPC."""
+    from shapestream.server.listener import FrontEnd
+    from shapestream.server.sockets import listening_socket, url_of
+
+    with listening_socket("127.0.0.1:0") as page:
+        front = FrontEnd(service, SimpleNamespace(health=list), 2, page_socket=page, **options)
+        with front.listening("127.0.0.1", 0) as address:
+            yield url_of(page, front.security.http_tls), address
+
+
+@contextmanager
 def size_limit(process):
     """Every write of the process past a file's first byte fails, as on a full disk."""
     before = process.rlimit(resource.RLIMIT_FSIZE)

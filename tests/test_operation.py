@@ -134,7 +134,7 @@ def test_an_operator_watches_a_secured_server(tmp_path):
             ("frames_total", "answered"): 2,
             ("frames_total", "error"): 1,
             ("dropped_frames_total", "source"): 5,
-            ("refused_calls_total", "UNAUTHENTICATED"): 1,
+            ("refused_calls_total", "UNAUTHENTICATED"): 2,
             ("ready_actors", "shard 0"): 1,
             ("waiting_frames",): 0,
             ("shapes",): 1,

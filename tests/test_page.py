@@ -4,7 +4,9 @@ import asyncio
 import http.client
 import json
 import socket
+import ssl
 from contextlib import ExitStack, closing
+from functools import partial
 from urllib.parse import urlencode, urlsplit
 
 import aiohttp
@@ -12,18 +14,22 @@ import cv2
 import numpy as np
 import pytest
 import shapely
-from harness import PARTS, POSE, overlapping, picture_of, png, wait_until
+import trustme
+from harness import PARTS, POSE, overlapping, page_of, picture_of, png, wait_until
 
 from shapestream.cli.demo.parts import stranger
 from shapestream.cli.demo.scene import moved, photograph, placement
-from shapestream.common.errors import BadInput, NotFound, Unavailable
+from shapestream.client import Client
+from shapestream.common.errors import BadInput, NotFound, Overloaded, Unavailable
 from shapestream.common.inputs import RecognizeOptions
 from shapestream.common.results import Result
 from shapestream.common.shapes import Shape
 from shapestream.engine.matching.explain import explain
 from shapestream.engine.service.session import Session
 from shapestream.server.access import Access, Role
+from shapestream.server.metrics import Metrics
 from shapestream.server.page import catalog, site
+from shapestream.server.security import Security
 from shapestream.server.watching import Broadcasts
 
 TOKENS = Access({"viewer": Role.READ, "owner": Role.WRITE})
@@ -31,8 +37,8 @@ SQUARE = np.array([[0, 0], [9, 0], [9, 9], [0, 9]], float)
 
 
 class Page:
-    def __init__(self, url):
-        self.url, self.host = url, urlsplit(url).netloc
+    def __init__(self, url, address):
+        self.url, self.host, self.address = url, urlsplit(url).netloc, address
 
     def request(self, method, path, body=None, headers=None, **query):
         with closing(http.client.HTTPConnection(self.host)) as connection:
@@ -68,12 +74,11 @@ def serve(local):
     with ExitStack() as stack:
 
         def start(access=None, **options):
-            listener = stack.enter_context(site.page_socket("127.0.0.1:0"))
-            return Page(
-                stack.enter_context(
-                    site.serving_page(local._service, listener, 2, access, **options)
-                )
+            security = Security(access or Access())
+            url, address = stack.enter_context(
+                page_of(local._service, security=security, **options)
             )
+            return Page(url, address)
 
         yield start
 
@@ -152,16 +157,36 @@ def test_bad_input_is_answered_in_words(serve, local):
     assert status == 400 and "limit" in answer["error"]
 
 
-def test_calls_past_the_limit_are_refused_until_a_stream_ends(serve):
-    page = serve(max_streams=1)
+def test_the_page_and_grpc_share_one_limit_and_one_set_of_metrics(serve):
+    metrics = Metrics()
+    page, counted = serve(max_streams=1, metrics=metrics), metrics.registry.get_sample_value
 
     async def while_streaming():
         async with aiohttp.ClientSession() as session, session.ws_connect(f"{page.url}api/stream"):
-            return page.request("GET", "/api/status")
+            with Client(page.address) as client, pytest.raises(Overloaded):
+                client.describe()
+            return page.request("GET", "/api/status")[0], page.request("GET", "/api/shapes")
 
-    status, answer = asyncio.run(while_streaming())
-    assert status == 429 and "limit of 1 streams" in answer["error"]
-    wait_until(lambda: page.request("GET", "/api/status")[0] == 200, 20)
+    status, (refusal, answer) = asyncio.run(while_streaming())
+    assert (status, refusal) == (200, 429) and "limit of 1 streams" in answer["error"]
+    assert counted("shapestream_refused_calls_total", {"code": "RESOURCE_EXHAUSTED"}) == 2
+    wait_until(lambda: page.request("GET", "/api/shapes")[0] == 200, 20)
+    page.converse({}, picture_of("key"), b"junk")
+    for outcome in ("answered", "error"):
+        wait_until(partial(counted, "shapestream_frames_total", {"outcome": outcome}), 20)
+
+
+def test_the_page_over_tls(local, tmp_path):
+    authority, pem = trustme.CA(), tmp_path / "server.pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    authority.configure_trust(trusting := ssl.create_default_context())
+    local.enroll(PARTS["key"])
+    with page_of(local._service, security=Security.load(None, pem, pem, False)) as (url, address):
+        page, origin = Page(url, address), {"Origin": url.removesuffix("/")}
+        (answer,) = page.converse({}, picture_of("key"), ssl=trusting, headers=origin)
+        assert url.startswith("https://") and answer["objects"][0]["id"] == "key"
+        with pytest.raises(ConnectionError):
+            page.request("GET", "/")
 
 
 def test_paging_by_prefix(serve, local, monkeypatch):

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import cv2
 import pytest
 from browser import CHROMIUM, chromium, write_y4m
-from harness import PARTS, Server, picture_of, png
+from harness import PARTS, Server, page_of, picture_of, png
 from playwright.sync_api import expect
 
 from shapestream.cli.demo.cells import slide
@@ -19,7 +19,7 @@ from shapestream.cli.demo.scene import moved, photograph, placement
 from shapestream.client import Client
 from shapestream.common.shapes import Shape
 from shapestream.server.access import Access, Role
-from shapestream.server.page.site import page_socket, serving_page
+from shapestream.server.security import Security
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
 expect.set_options(timeout=120_000)  # a first call may compile
@@ -250,10 +250,7 @@ def test_another_clients_stream_can_be_watched(page, server, client):
 def test_a_read_only_token(page, local):
     local.enroll(PARTS["key"])
     access = Access({"viewer": Role.READ})
-    with (
-        page_socket("127.0.0.1:0") as listener,
-        serving_page(local._service, listener, 2, access) as url,
-    ):
+    with page_of(local._service, security=Security(access)) as (url, _):
         page.goto(f"{url}#catalog")
         page.get_by_label("Token", exact=True).fill("wrong")
         page.keyboard.press("Enter")

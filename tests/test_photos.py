@@ -146,6 +146,13 @@ FILES = {
     "JPEG with EXIF rotation": lambda gray: sideways(Image.fromarray(gray).convert("RGB"), "JPEG"),
     "TIFF with a rotation": lambda gray: sideways(Image.fromarray(gray), "TIFF"),
     "WebP with a rotation": lambda gray: sideways(Image.fromarray(gray).convert("RGB"), "WEBP"),
+    "JPEG with a long comment": lambda gray: saved(
+        Image.fromarray(gray), "JPEG", comment="x" * 3000
+    ),
+    "JPEG as webcams leave it": lambda gray: (
+        saved(Image.fromarray(gray).convert("RGB"), "JPEG").replace(b"\xff\xda", b"\0\0\xff\xda", 1)
+        + bytes(9)
+    ),
     "CMYK JPEG": lambda gray: saved(Image.fromarray(gray).convert("CMYK"), "JPEG"),
     "alpha": lambda gray: saved(cut_out(gray)),
     "alpha with EXIF rotation": lambda gray: sideways(cut_out(gray), "PNG"),

@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,17 +10,20 @@ from aiohttp import hdrs, web
 
 from shapestream.common.errors import BadInput
 from shapestream.engine.service.service import Service
-from shapestream.server.access import Access, Role
+from shapestream.server.access import Role
+from shapestream.server.gate import Gate
+from shapestream.server.streams import Frames
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Backend:
+    """The very ones that gRPC has, so the two share their limits, tokens and turns."""
+
     service: Service
-    access: Access
-    frame_threads: Executor
-    """Frames have threads of their own, so that enrolling cannot starve them."""
+    gate: Gate
+    frames: Frames
 
 
 BACKEND = web.AppKey("backend", Backend)
@@ -63,7 +65,7 @@ def handler(
 
     async def handle(request: web.Request) -> web.Response:
         backend = request.app[BACKEND]
-        granted = backend.access.check(request.headers.get(hdrs.AUTHORIZATION), role)
+        granted = backend.gate.access.check(request.headers.get(hdrs.AUTHORIZATION), role)
         call = Call(backend.service, request, await request.read(), granted)
         return await asyncio.to_thread(respond, call)
 

@@ -1,5 +1,6 @@
 """What every request passes: it is from this page, its token will do, and errors become words."""
 
+import asyncio
 import ipaddress
 import socket
 from collections.abc import Mapping
@@ -9,9 +10,11 @@ from aiohttp.typedefs import Handler, Middleware
 from yarl import URL
 
 from shapestream.common import errors
-from shapestream.common.limits import MAX_WAITING_BYTES, check_size
+from shapestream.common.limits import check_size
 from shapestream.engine.service.faults import explain
+from shapestream.protos.status import code_of
 from shapestream.server.access import Access
+from shapestream.server.page.calls import BACKEND
 
 _STATUSES: Mapping[type[Exception], int] = {
     errors.Unauthenticated: 401,
@@ -21,6 +24,7 @@ _STATUSES: Mapping[type[Exception], int] = {
     errors.Overloaded: 429,
     errors.Unavailable: 503,
 }
+_REFUSALS = (errors.Unauthenticated, errors.Forbidden, errors.Overloaded)
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' data:; media-src blob:; object-src 'none';"
@@ -52,33 +56,30 @@ def guard(access: Access) -> Middleware:
         except ConnectionResetError:  # the browser has gone, in the middle of an upload
             return web.Response(status=400)
         except Exception as error:
+            if isinstance(error, _REFUSALS):
+                request.app[BACKEND].frames.metrics.refused.labels(code_of(error).name).inc()
             return web.json_response({"error": explain(error)}, status=status_of(error))
 
     return guarded
 
 
-def limit(most_calls: int) -> Middleware:
+@web.middleware
+async def limited(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Bounds the open calls and streams, and the bytes that the calls bring."""
-    sizes: list[int] = []
-
-    @web.middleware
-    async def limited(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not request.path.startswith("/api/"):
-            return await handler(request)
-        if request.body_exists and request.content_length is None:
-            raise errors.BadInput("a call must state its Content-Length")
-        check_size(size := request.content_length or 0)
-        if len(sizes) >= most_calls:
-            raise errors.Overloaded(f"the page is at its limit of {most_calls} streams and calls")
-        if sum(sizes) + size > MAX_WAITING_BYTES:
-            raise errors.Overloaded(f"the page holds its limit of {MAX_WAITING_BYTES:,} bytes")
-        sizes.append(size)
-        try:
-            return await handler(request)
-        finally:
-            sizes.remove(size)
-
-    return limited
+    if not request.path.startswith("/api/"):
+        return await handler(request)
+    if request.body_exists and request.content_length is None:
+        raise errors.BadInput("a call must state its Content-Length")
+    check_size(size := request.content_length or 0)
+    backend, call = request.app[BACKEND], asyncio.Future[None]()
+    backend.frames.hold(size)
+    try:
+        if request.path != "/api/status":  # or a full server would seem to be gone
+            backend.gate.admit(call)
+        return await handler(request)
+    finally:
+        backend.frames.held_bytes -= size
+        call.set_result(None)
 
 
 async def add_headers(_: web.Request, response: web.StreamResponse) -> None:

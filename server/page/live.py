@@ -6,11 +6,12 @@ Each frame is a binary message. Each result is JSON; a failure that ends the str
 
 import asyncio
 import itertools
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+import orjson
 from aiohttp import WSCloseCode, WSMsgType, hdrs, web
 
 from shapestream.common.errors import BadInput, NotFound
@@ -23,10 +24,11 @@ from shapestream.engine.service.faults import explain
 from shapestream.engine.service.service import Service
 from shapestream.engine.service.session import Session
 from shapestream.engine.service.templates import DetectSession
-from shapestream.server.page.calls import BACKEND, Backend
+from shapestream.server.page.calls import BACKEND
 from shapestream.server.page.frames import as_jpeg
 from shapestream.server.page.guard import status_of
-from shapestream.server.watching import Broadcast, broadcasts_of
+from shapestream.server.streams import Job
+from shapestream.server.watching import Broadcast
 
 SOCKETS = web.AppKey("sockets", set[web.WebSocketResponse])
 _PROTOCOL = "shapestream"
@@ -39,7 +41,7 @@ Answerer = Callable[[bytes], Iterator[Result | Census]]
 
 async def stream(request: web.Request) -> web.WebSocketResponse:
     backend, sockets = request.app[BACKEND], request.app[SOCKETS]
-    backend.access.check(f"Bearer {_token(request)}")
+    backend.gate.access.check(f"Bearer {_token(request)}")
     socket = web.WebSocketResponse(
         protocols=[_PROTOCOL], max_msg_size=MAX_INPUT_BYTES, compress=False, heartbeat=60
     )
@@ -48,10 +50,10 @@ async def stream(request: web.Request) -> web.WebSocketResponse:
     try:
         opening = await _opening(socket)
         if "watch" in opening:
-            await _watch(socket, broadcasts_of(backend.service).find(opening["watch"]))
+            await _watch(socket, backend.frames.broadcasts.find(opening["watch"]))
         else:
-            answer = await asyncio.to_thread(_answerer, backend.service, opening)
-            await _answer(socket, backend, answer)
+            jobs = _jobs(socket, backend.service, opening)
+            await backend.frames.answer_in_order(jobs, partial(_send, socket))
     except Exception as error:
         if not (socket.closed or isinstance(error, ConnectionResetError)):
             with suppress(ConnectionResetError):
@@ -84,23 +86,23 @@ async def _opening(socket: web.WebSocketResponse) -> dict[str, Any]:
     raise BadInput("a stream begins with its options, as JSON")
 
 
+async def _jobs(
+    socket: web.WebSocketResponse, service: Service, opening: dict[str, Any]
+) -> AsyncIterator[Job]:
+    """One frame at a time. The page sends the newest when there is room, and drops the rest."""
+    answer = await asyncio.to_thread(_answerer, service, opening)
+    async for message in socket:
+        if message.type is not WSMsgType.BINARY:
+            raise BadInput(f"a frame is a picture file of at most {MAX_INPUT_BYTES >> 20} MiB")
+        yield Job(answer(message.data), alone=False, size=len(message.data))
+
+
 def _answerer(service: Service, opening: dict[str, Any]) -> Answerer:
     if "template" not in opening:
         return Session(service, RecognizeOptions(opening.get("track", False)), True).recognize
     session = DetectSession(service.templates, DetectOptions((opening["template"],)))
     numbers = itertools.count()
     return lambda frame: map(session.detect, [frame], numbers)
-
-
-async def _answer(socket: web.WebSocketResponse, backend: Backend, answer: Answerer) -> None:
-    """One frame at a time. The page sends the newest when there is room, and drops the rest."""
-    loop = asyncio.get_running_loop()
-    async for message in socket:
-        if message.type is not WSMsgType.BINARY:
-            raise BadInput(f"a frame is a picture file of at most {MAX_INPUT_BYTES >> 20} MiB")
-        replies = map(_message, answer(message.data))
-        while reply := await loop.run_in_executor(backend.frame_threads, next, replies, ""):
-            await socket.send_str(reply)
 
 
 async def _watch(socket: web.WebSocketResponse, broadcast: Broadcast) -> None:
@@ -123,7 +125,7 @@ async def _watch(socket: web.WebSocketResponse, broadcast: Broadcast) -> None:
             with suppress(TimeoutError):
                 frame, result = await asyncio.wait_for(newest.get(), 0.5)
                 await socket.send_bytes(await asyncio.to_thread(_shown, frame))
-                return await socket.send_str(_message(result))
+                return await _send(socket, result)
         await socket.send_json({"fatal": "that stream has ended", "status": status_of(NotFound())})
 
     sending: asyncio.Future[None] = loop.create_future()
@@ -145,7 +147,10 @@ def _shown(frame: Frame) -> bytes:
     return b""
 
 
-def _message(result: Result | Census) -> str:
+async def _send(socket: web.WebSocketResponse, result: Result | Census) -> None:
     if isinstance(result, Census):
-        return json.dumps({"frame": result.frame, "final": True, **census_fields(result, True)})
-    return json.dumps({"frame": result.frame, **result_fields(result, True)})
+        fields = {"final": True, **census_fields(result, True)}
+    else:
+        fields = result_fields(result, True)
+    text = orjson.dumps({"frame": result.frame, **fields}, option=orjson.OPT_SERIALIZE_NUMPY)
+    await socket.send_frame(text, WSMsgType.TEXT)
