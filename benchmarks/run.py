@@ -20,6 +20,7 @@ def commands(shared):
         "stages": [shared],
         "peers": [shared],
         "scale": [shared],
+        "crowds": [shared],
         "serving": [],
         "page": ["live"],
         "templates": [data],

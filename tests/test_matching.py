@@ -246,3 +246,21 @@ def test_too_many_objects_are_refused_rather_than_miscounted(studio):
     cell = np.pad(np.full((20, 20), 255, np.uint8), 6)
     [answer] = studio.answers([np.tile(cell, (17, 17))])
     assert "more than 255 objects" in answer.error
+
+
+def test_more_outline_than_is_traced_is_refused_rather_than_half_read(studio):
+    comb = np.pad(np.tile(np.repeat(np.uint8([255, 0]), 8), (1900, 118)), 64)
+    [answer] = studio.answers([comb])
+    assert "400,000 pixels of outline" in answer.error
+
+
+def test_a_plate_is_not_taken_for_a_tilted_one_among_thousands_of_near_rectangles():
+    rng, corners = np.random.default_rng(1), np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    plates = [
+        polygon(f"{n}", corners * (90, rng.uniform(30, 90)) + rng.normal(0, 2, (4, 2)))
+        for n in range(4000)
+    ]
+    studio = Studio(plates)
+    for n, plate in enumerate(plates[:60]):
+        [found] = studio.objects(shot((plate, placement(240, 200, 37 * n, 1.3))))
+        assert plate.id in (found.id, *found.alike)

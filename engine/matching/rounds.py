@@ -7,6 +7,7 @@ import numpy as np
 
 from shapestream.engine.index.segment import Hits
 from shapestream.engine.index.shard import Shard
+from shapestream.engine.matching.align import RIGID
 from shapestream.engine.matching.verify import Match, Trial, verify
 from shapestream.engine.matching.votes import POSES, Votes, cast_votes, hypotheses
 from shapestream.engine.outlines.scene import Scene
@@ -45,6 +46,9 @@ ROUNDS = (
     Round(Kind.MAXIMAL, 24, 16, 16, 64),
     Round(Kind.PATCH, 240, 8, 100, 64, least=20_000),
 )
+_THRONG = Round(Kind.WHOLE, 0, 192, 96, 192, poses=2)
+"""The first round again, for an outline that more shapes resemble than that round can try."""
+_INDISTINCT, _MANY_SHAPES = 8, 12  # so many within that squared distance between keys are a throng
 
 
 class Ballot(NamedTuple):
@@ -110,7 +114,21 @@ def _play(
 def _play_alone(
     shard: Shard, view: View, blobs: Sequence[int], batches: Sequence[Patches], round_: Round
 ) -> tuple[list[Ballot], list[list[Match]]]:
-    return _play(LocalStages(shard), view, blobs, batches, round_)
+    stages = LocalStages(shard)
+    ballots, matches = _play(stages, view, blobs, batches, round_)
+    for blob, ballot, found in zip(blobs, ballots, matches, strict=False):
+        if not view.rough and not any(map(_is_exact, found)) and _is_thronged(ballot.hits):
+            found += _play(stages, view, [blob], [ballot.patches], _THRONG)[1][0]
+    return ballots, matches
+
+
+def _is_exact(match: Match) -> bool:
+    """Without a tilt, under which any of the throng may fit."""
+    return match.freedom == RIGID and match.error < 0.06
+
+
+def _is_thronged(hits: Hits) -> bool:
+    return len(set(hits.numbers[hits.distances < _INDISTINCT].tolist())) >= _MANY_SHAPES
 
 
 def _look_up(stages: Stages, batches: Sequence[Patches], round_: Round) -> list[Hits]:
