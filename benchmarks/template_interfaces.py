@@ -1,58 +1,113 @@
-"""Wall time of detection through each interface, on one picture and on a folder.
+"""Wall time of learning, detecting and populations through each interface.
 
     python benchmarks/template_interfaces.py SET
 
-SET holds train/images, train/masks and test/images.
+SET holds train/ and test/, each with images/ and masks/. Learning is timed at a tenth of the
+default steps: the rest take the same time through any interface, and for any number of pictures.
 """
 
-import subprocess
+import asyncio
+import itertools
+import shutil
 import sys
-import tempfile
-import time
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from shapestream.client import Client
+from interfaces import interfaces
+
+# isort: split
+import aiohttp
+import cv2
+import numpy as np
+
 from shapestream.common.formats import pictures_in
-from shapestream.engine.local import Local
-from shapestream.server.run import running_server
+from shapestream.common.lessons import DEFAULT_STEPS
+
+STEPS = DEFAULT_STEPS // 10
 
 
-def seconds(call, *arguments):
-    """The best of three, which leaves out loading."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        call(*arguments)
-        times.append(time.perf_counter() - start)
-    return min(times)
+def time_learning(each, source, count):
+    folder = each.folder / f"{count} pictures"
+    for kind in ("images", "masks"):
+        (folder / kind).mkdir(parents=True)
+        files = pictures_in(source / "train" / kind) + pictures_in(source / "test" / kind)
+        for number, file in zip(range(count), itertools.cycle(files)):
+            shutil.copy(file, folder / kind / f"{number}{file.suffix}")
+    images, masks = folder / "images", folder / "masks"
+    options = "--images", images, "--masks", masks, "--steps", STEPS, "--replace"
+    each.time(
+        f"learn, {STEPS} steps",
+        folder.name,
+        lambda r: r.templates.learn("brief", images, masks, steps=STEPS, replace=True),
+        ("learn", "brief", *options),
+        once=True,
+    )
 
 
-def main(folder, data):
-    pictures = pictures_in(folder / "test/images")
+@contextmanager
+def page_detector(url):
+    """A function that sends a picture down the page's open WebSocket, and waits for its objects."""
 
-    def library(recognizer):
-        return lambda paths: list(recognizer.templates.stream("set", paths))
+    async def connect():
+        session = aiohttp.ClientSession()
+        socket = await session.ws_connect(f"{url}api/stream", max_msg_size=0)
+        await socket.send_json({"template": "set"})
+        return session, socket
 
-    def command(*where):
-        line = [sys.executable, "-m", "shapestream.cli", "detect", "set", "--json", *where]
-        return lambda paths: subprocess.run([*line, *paths], stdout=subprocess.DEVNULL, check=True)
+    async def detect(picture):
+        await socket.send_bytes(picture.read_bytes())
+        assert (await socket.receive_json())["objects"]
 
-    with (
-        Local(data) as local,
-        running_server(data, "127.0.0.1:0") as address,
-        Client(address) as client,
-    ):
-        client.templates.learn("set", folder / "train/images", folder / "train/masks")
-        for name, detect in {
-            "Local": library(local),
-            "Client": library(client),
-            "detect --data": command("--data", data),
-            "detect --server": command("--server", address),
-        }.items():
-            one, every = seconds(detect, pictures[:1]), seconds(detect, pictures)
-            print(f"{name:16} one picture {one:6.3f} s, {len(pictures)} pictures {every:6.2f} s")
+    with asyncio.Runner() as runner:
+        session, socket = runner.run(connect())
+        try:
+            yield lambda picture: runner.run(detect(picture))
+        finally:
+            runner.run(session.close())
+
+
+def time_picture(each, picture, others, stored):
+    """With so many of the other pictures' populations stored."""
+    for number, other in zip(range(stored), itertools.cycle(others)):
+        each.local.populations.add("set", str(number), other)
+    height, width = cv2.imread(str(picture)).shape[:2]
+    given = f"{width}x{height}, {len(each.local.templates.detect('set', picture).objects)} objects"
+    with page_detector(each.server.page) as detect:
+        each.time(
+            "detect",
+            given,
+            lambda r: r.templates.detect("set", picture),
+            ("detect", "set", picture, "--json"),
+            partial(detect, picture),
+        )
+    each.time(
+        "populations add",
+        given,
+        lambda r: r.populations.add("set", picture.stem, picture),
+        ("populations", "add", "set", picture),
+        partial(each.post, "populations", picture, template="set", name=picture.stem),
+    )
+    each.time(
+        "populations search",
+        f"the same, among {stored}",
+        lambda r: r.populations.search("set", picture),
+        ("populations", "search", "set", picture, "--json"),
+        partial(each.post, "populations/search", picture, template="set"),
+    )
+
+
+def main(source):
+    pictures = sorted(pictures_in(source / "test/images"), key=lambda file: file.stat().st_size)
+    with interfaces() as each:
+        usual, tiled = pictures[len(pictures) // 2], each.folder / f"tiled{pictures[0].suffix}"
+        cv2.imwrite(str(tiled), np.tile(cv2.imread(str(usual)), (2, 5, 1)))
+        each.local.templates.learn("set", source / "train/images", source / "train/masks")
+        time_picture(each, usual, pictures, 20)
+        time_picture(each, tiled, pictures, 200)
+        for count in (12, 120):
+            time_learning(each, source, count)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(scratch))
+    main(Path(sys.argv[1]))

@@ -1,6 +1,7 @@
 """Unit normals for data that lack them: along a curve, or from each point's neighbors."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -83,8 +84,7 @@ def _agreement(points: Array, normals: Array, first: Array, second: Array) -> Ar
 
     So the two faces of a thin wall, whose normals are parallel to that step, have no say.
     """
-    step = points[second] - points[first]
-    step /= np.linalg.norm(step, axis=1, keepdims=True)
-    ours, theirs = normals[first], normals[second]
-    along = (ours * step).sum(axis=1) * (theirs * step).sum(axis=1)
-    return (ours * theirs).sum(axis=1) - along
+    step = points.take(second, axis=0) - points.take(first, axis=0)
+    ours, theirs = normals.take(first, axis=0), normals.take(second, axis=0)
+    dot = partial(np.einsum, "ij,ij->i")
+    return dot(ours, theirs) - dot(ours, step) * dot(theirs, step) / dot(step, step)

@@ -21,7 +21,6 @@ from shapestream.engine.templates.lessons import Lesson
 from shapestream.engine.templates.measuring import measure_groups, settle_rivals
 from shapestream.engine.templates.regions import AREA, Regions, oversegment, regions_of
 from shapestream.engine.templates.template import Template
-from shapestream.engine.templates.tree_building import build_tree
 
 _MOST_PIXELS = 400_000_000  # in all the examples, which are in memory together
 
@@ -128,6 +127,8 @@ def _group(regions: Regions, template: Template, sizes: Sizes) -> Grouping:
 
 
 def _fitter(outlines: Sequence[Array], rng: np.random.Generator) -> Fitter:
+    from shapestream.engine.templates.tree_building import build_tree  # slow to import
+
     model = shape_learning.learn_shape(outlines, rng)
     return Fitter(model, *build_tree(model, rng))
 
