@@ -36,6 +36,8 @@ class Server:
         token = os.environ.get("SHAPESTREAM_TOKEN", "")
         if self.token_file:
             token = self.token_file.read_text("utf-8-sig", "replace")
+            if "\0" in token:
+                raise BadInput(f"{self.token_file} is binary or UTF-16; save it as UTF-8")
         tls = False if self.plaintext else self.tls_ca
         return Client(self.server or DEFAULT_ADDRESS, token=token.strip() or None, tls=tls)
 

@@ -55,7 +55,9 @@ class Security:
 def read_tokens(path: Path) -> dict[str, Role]:
     """Lines of `read TOKEN` or `write TOKEN`. No message quotes one."""
     tokens: dict[str, Role] = {}
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    if "\0" in (text := path.read_text("utf-8-sig", "replace")):
+        raise BadInput(f"{path} is binary or UTF-16; save it as UTF-8")
+    for number, line in enumerate(text.splitlines(), 1):
         words = line.split()
         if not words or words[0].startswith("#"):
             continue

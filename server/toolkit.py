@@ -1,6 +1,7 @@
 """The gRPC calls on look-alikes, 3D scans and polynomials."""
 
 import asyncio
+import threading
 
 from shapestream.common.likeness import DEFAULT_TOP, DUPLICATE_TOLERANCE
 from shapestream.engine.service.service import Service
@@ -31,12 +32,17 @@ class ToolkitServicer(rpc.ToolkitServicer):
     async def NearDuplicates(
         self, request: pb.NearDuplicatesRequest, context: Context
     ) -> pb.Duplicates:
+        abandoned = threading.Event()
+
         def pair() -> pb.Duplicates:
             tolerance = request.tolerance if request.HasField("tolerance") else DUPLICATE_TOLERANCE
-            return wire.encode_duplicates(self._service.near_duplicates(tolerance))
+            return wire.encode_duplicates(self._service.near_duplicates(tolerance, abandoned))
 
         async with self._pairing:
-            return await in_thread(context, pair)
+            try:
+                return await in_thread(context, pair)
+            finally:
+                abandoned.set()
 
     async def RecognizeSolid(
         self, request: pb.RecognizeSolidRequest, context: Context

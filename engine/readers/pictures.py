@@ -32,15 +32,18 @@ def decode(data: bytes) -> Array:
         with suppress(ValueError):  # also for the harmless flaws that webcams leave in a JPEG
             return _decode_camera_frame(data)
     try:
+        flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
         # Pillow reads the header alone, so the size is checked first. OpenCV decodes faster.
         header = Image.open(io.BytesIO(data), formats=_FORMATS)
         _check_size(*header.size)
-        if header.has_transparency_data:  # OpenCV applies EXIF rotation or keeps alpha, never both
+        if header.format == "TIFF" and _is_stack(header):
+            raise BadInput("the TIFF is a stack of pictures; save each by itself")
+        if header.format == "PNG" and data[24] == 16:  # bits a sample, of which Pillow keeps 8
+            flags = cv2.IMREAD_UNCHANGED
+        elif header.has_transparency_data:  # OpenCV would apply EXIF or keep alpha, not both
             upright = ImageOps.exif_transpose(header).convert("RGBA")
             return cv2.cvtColor(np.asarray(upright), cv2.COLOR_RGBA2BGRA)
-        pixels = cv2.imdecode(
-            np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
-        )
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except BadInput:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
@@ -81,6 +84,16 @@ def _decode_camera_frame(jpeg: bytes) -> Array:
     return pixels[..., 0] if gray else pixels
 
 
+def _is_stack(tiff: Image.Image) -> bool:
+    """Whether a second page is as large as the first, and so no thumbnail."""
+    size, second = tiff.size, False
+    with suppress(EOFError):
+        tiff.seek(1)
+        second = tiff.size == size
+    tiff.seek(0)
+    return second
+
+
 def _check_size(width: int, height: int) -> None:
     if width * height == 0:
         raise BadInput("the picture is empty")
@@ -97,6 +110,8 @@ def _stretch(pixels: Array) -> Array:
     values = pixels.astype(np.float32)
     if not np.isfinite(values).all():
         raise BadInput("the pixels hold NaN or infinity")
+    if pixels.dtype == np.uint16 and 2**15 <= values.min() <= values.max() < 2**15 + 2**12:
+        values -= 2**15  # as ImageJ stores signed values
     values -= min(values.min(), 0)
     brightest = cv2.medianBlur(values, 3).max() or values.max() or 1  # but for hot pixels
     return np.rint(values * (255 / brightest)).clip(max=255).astype(np.uint8)

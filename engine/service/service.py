@@ -96,10 +96,12 @@ class Service:
 
         return self._search(similar, query, top, outlines=outlines, options=read)
 
-    def near_duplicates(self, tolerance: float = DUPLICATE_TOLERANCE) -> list[Duplicate]:
+    def near_duplicates(
+        self, tolerance: float = DUPLICATE_TOLERANCE, abandoned: threading.Event | None = None
+    ) -> list[Duplicate]:
         from shapestream.engine.likeness.duplicates import near_duplicates
 
-        return self._search(near_duplicates, tolerance)
+        return self._search(near_duplicates, tolerance, abandoned)
 
     def recognize_solid(self, scan: Geometry) -> SolidMatch:
         from shapestream.engine.solids.search import recognize_solid
