@@ -74,6 +74,8 @@ def _private(workers: int) -> Iterator[None]:
             log_to_driver=False,
             _system_config={
                 "max_direct_call_object_size": _INLINE_BYTES,
+                "event_stats": False,  # these two cost each call, and nothing reads them
+                "enable_metrics_collection": False,
                 "worker_niceness": 0,  # by default, any other program would come before a frame
             },
         )

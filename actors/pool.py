@@ -40,7 +40,7 @@ class ActorPool:
         self._growing = threading.RLock()
         self._crews: dict[str, tuple[Team, Callable[[int], list[Any]]]] = {}
         self._briefed: dict[Member, list[int]] = {}
-        self._fitter_count, self._repaid_at = sizes.fitters, 0.0
+        self._fitter_count, self._repaid_at, self._last_frame_at = sizes.fitters, 0.0, 0.0
 
         start = self._placement.start
         self.shards = [
@@ -84,10 +84,10 @@ class ActorPool:
     def fit(self, task: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Once there is much of it, as in a bulk enrollment, it gives way to frames."""
         began, team = time.monotonic(), self._fitters
-        debt = (self._repaid_at - began) * _REPAYMENT
-        if debt > (_SMALL_DEBT if "bulk fitter" in self._crews else _LASTING_DEBT):
+        debt, streaming = (self._repaid_at - began) * _REPAYMENT, began < self._last_frame_at + 1
+        if debt > (_SMALL_DEBT if streaming or "bulk fitter" in self._crews else _LASTING_DEBT):
             bulk = self.crew("bulk fitter", BulkFitter)
-            team = bulk if bulk.available() else team
+            team = bulk if streaming or bulk.available() else team
         try:
             return team.call("run", pack(task, args, kwargs))
         finally:
@@ -106,6 +106,7 @@ class ActorPool:
 
     def advance(self, stream: Stream, frame: Frame, provisional: bool) -> Iterator[Step]:
         began, job = time.perf_counter(), (stream, frame, provisional)
+        self._last_frame_at = time.monotonic()
         steps: Iterable[TimedStep]
         if _is_small(frame):
             steps = self._batcher.answer(job)

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import threading
 
 import cv2
@@ -13,7 +14,6 @@ from shapestream.common.errors import Unavailable
 from shapestream.engine.warmup import warm_up
 
 _TEMPLATES_HELD = 128  # about 1 MB each; the oldest makes way, and comes back if it is asked for
-_BULK_NICENESS = 15
 
 
 def get_ready() -> None:
@@ -49,11 +49,19 @@ class Fitter(Role):
 class BulkFitter(Fitter):
     """A fitter that gives way to all others."""
 
+    def __init__(self) -> None:
+        _give_way()
+        super().__init__()
+
     def run(self, call: bytes) -> bytes:
-        if hasattr(os, "setpriority"):  # on Linux, each thread has its own
-            niceness = max(os.getpriority(os.PRIO_PROCESS, 0), _BULK_NICENESS)
-            os.setpriority(os.PRIO_PROCESS, 0, niceness)
+        _give_way()
         return super().run(call)
+
+
+def _give_way() -> None:
+    """On Linux, have this thread leave its core at once to any other that wants it."""
+    if sys.platform == "linux":
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 class IndexShard(Role):
