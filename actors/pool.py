@@ -103,6 +103,8 @@ class ActorPool:
 
     def hold(self, shard: int, share: Sequence[Stored]) -> None:
         self.shards[shard].hold(share)
+        for aggregator in self._aggregators.available():  # or the next frame would wait for this
+            aggregator.actor.catch_up.remote(pack(self._versions()))
 
     def advance(self, stream: Stream, frame: Frame, provisional: bool) -> Iterator[Step]:
         began, job = time.perf_counter(), (stream, frame, provisional)

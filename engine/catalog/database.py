@@ -11,7 +11,7 @@ from shapestream.common.errors import CatalogError
 
 FILE_NAME = "catalog.sqlite"
 _APPLICATION_ID = int.from_bytes(b"SHPS")
-_BUSY_SECONDS = 30
+_BUSY_SECONDS, _GLANCE_SECONDS = 30, 0.0002
 
 # The statements that lead from each format to the next. Append; never edit a released entry.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -104,11 +104,15 @@ class Database:
     def foreign_version(self) -> int:
         """A number that changes whenever another connection commits."""
         # No other can while this one writes, so frames need not wait for a long enrollment.
-        if (version := self._version_while_writing) is not None:
-            return version
-        with self._lock, self._explained():
-            self._check_in_place()
-            return self._data_version()
+        while not self._lock.acquire(timeout=_GLANCE_SECONDS):
+            if (version := self._version_while_writing) is not None:
+                return version
+        try:
+            with self._explained():
+                self._check_in_place()
+                return self._data_version()
+        finally:
+            self._lock.release()
 
     def _check_in_place(self) -> None:
         """SQLite would go on writing to a deleted file, and all of it would be lost."""
