@@ -134,9 +134,11 @@ class Stream:
         search = Search(view, wholes, stages)
         if self._tracker:
             self._tracker.follow(search)
-        yield from search.run(rounds=1)
+        news = list(search.run(rounds=1))
         if self._tracker:
             self._tracker.spare(search)
+        if news and search.busy():
+            yield search
         return search
 
     def _accumulate(self, contours: Sequence[Contour], stages: Stages) -> tuple[Detection, ...]:

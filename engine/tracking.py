@@ -1,8 +1,10 @@
 """Objects from frame to frame: ids that last, evidence that adds up, and each one counted once."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from shapestream.engine.matching.finding import Finding
 from shapestream.engine.matching.report import detection
 from shapestream.engine.matching.search import Search
 from shapestream.engine.matching.votes import Hypotheses
+from shapestream.engine.outlines.contours import ring_facts
 from shapestream.engine.outlines.view import View, mapped
 
 _PATIENCE = 20  # frames for which a track outlives its object
@@ -23,11 +26,12 @@ _LONGEST_REST = 64  # frames between full searches of an unknown that does not c
 
 
 def _reaches_border(view: View, box: Array) -> bool:
-    if not np.isfinite(view.bounds).all():
+    if math.isinf(view.bounds[0]):
         return False
-    frame = mapped(view.to_frame, view.bounds.reshape(2, 2))
-    margin = 0.02 * (box[2:] - box[:2]).max() + 1.5
-    return bool(min(*(box[:2] - frame.min(axis=0)), *(frame.max(axis=0) - box[2:])) < margin)
+    (x0, y0), (x1, y1) = mapped(view.to_frame, view.bounds.reshape(2, 2)).tolist()
+    left, top, right, bottom = box.tolist()
+    gaps = left - min(x0, x1), top - min(y0, y1), max(x0, x1) - right, max(y0, y1) - bottom
+    return min(gaps) < 0.02 * max(right - left, bottom - top) + 1.5
 
 
 @dataclass(eq=False)
@@ -48,8 +52,7 @@ class _Sighting:
 
     @classmethod
     def of(cls, finding: Finding) -> "_Sighting":
-        outline = finding.rings()[0]
-        box = np.concatenate([outline.min(axis=0), outline.max(axis=0)])
+        box = np.array(ring_facts(finding.rings()[0])[3:])
         cut = _reaches_border(finding.view, box)
         if finding.verdict.doubt:
             return cls((box[:2] + box[2:]) / 2, box, cut)
@@ -66,9 +69,9 @@ class _Sighting:
             whole,
         )
 
-    @property
+    @cached_property
     def size(self) -> float:
-        return float(np.hypot(*(self.box[2:] - self.box[:2])))
+        return math.dist(self.box[:2], self.box[2:])
 
 
 @dataclass(eq=False)
@@ -112,10 +115,11 @@ class _Track:
         unchanged = abs(sighting.size - self.searched.size) < 0.08 * sighting.size
         return self.last.name is None and unchanged and self.since_search < self.rest
 
-    def cost(self, sighting: _Sighting) -> float:
-        """Below 1 if the sighting could be of this track's object."""
+    def cost(self, sighting: _Sighting, distance: float) -> float:
+        """Below 1 if a sighting so far from its expected place could be of this track's object."""
         reach = max(self.last.size, sighting.size) * (0.5 if self.steady else 0.9)
-        cost = float(np.hypot(*(self.last.center + self.shift - sighting.center))) / reach
+        if (cost := distance / reach) >= 1:
+            return cost
         if sighting.name and self.name and sighting.name not in (self.name, *self.alike):
             moved = np.abs(sighting.box - self.last.box - np.tile(self.shift, 2)).max()
             if moved > 0.04 * sighting.size:  # or else it is the same thing, under a twin's name
@@ -206,9 +210,10 @@ class Tracker:
             return {}
         expected = np.array([track.last.center + track.shift for track in self._tracks])
         centers = np.array([sighting.center for sighting in sightings])
-        nearest = np.linalg.norm(centers[:, None] - expected, axis=2).argsort(axis=1)[:, :4]
+        distances = np.linalg.norm(centers[:, None] - expected, axis=2)
+        nearest = distances.argsort(axis=1)[:, :4]
         pairs = sorted(
-            (self._tracks[other].cost(sighting), place, other)
+            (self._tracks[other].cost(sighting, distances.item(place, other)), place, other)
             for place, sighting in enumerate(sightings)
             for other in nearest[place].tolist()
         )

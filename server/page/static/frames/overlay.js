@@ -9,6 +9,22 @@ const LONGEST_LABEL = 28;
 const INK = "#0b0e14";
 const FONT = getComputedStyle(document.body).fontFamily;
 
+/** A line's ends, and the points between them without which it would stray by `tolerance`. */
+function bends(line, tolerance, first = 0, last = line.length - 1, kept = line.slice(0, 1)) {
+  if (last <= first) return kept;
+  const [[x, y], [toX, toY]] = [line[first], line[last]];
+  const length = Math.hypot(toX - x, toY - y);
+  let [farthest, most] = [first, tolerance];
+  for (let i = first + 1; i < last; i++) {
+    const [dx, dy] = [line[i][0] - x, line[i][1] - y];
+    const off = length ? Math.abs(dx * (toY - y) - dy * (toX - x)) / length : Math.hypot(dx, dy);
+    if (off > most) [farthest, most] = [i, off];
+  }
+  if (farthest === first) kept.push(line[last]);
+  else bends(line, tolerance, farthest, last, bends(line, tolerance, first, farthest, kept));
+  return kept;
+}
+
 export class Overlay {
   element = html("canvas", {
     role: "img",
@@ -77,12 +93,8 @@ export class Overlay {
   #path(rings, closed = true) {
     const path = new Path2D();
     for (const ring of rings) {
-      let last = null;
-      for (const point of ring) {
-        const [x, y] = this.#onScreen(point);
-        if (last && Math.abs(x - last[0]) + Math.abs(y - last[1]) < 2) continue;
-        path[last ? "lineTo" : "moveTo"](x, y);
-        last = [x, y];
+      for (const [place, point] of bends(ring, 0.25 / this.#view.scale).entries()) {
+        path[place ? "lineTo" : "moveTo"](...this.#onScreen(point));
       }
       if (closed) path.closePath();
     }
@@ -93,8 +105,6 @@ export class Overlay {
     const [context, image, { width, height }] = [this.#context, this.#frame?.image, this.#size];
     if (!width || image?.width === 0) return; // hidden, or the bitmap was released
     context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-    context.fillStyle = "#07090d";
-    context.fillRect(0, 0, width, height);
     const [left, top, across, down] = image
       ? [0, 0, image.width, image.height]
       : frameAround(
@@ -105,8 +115,15 @@ export class Overlay {
     const scale = Math.min(width / across, height / down);
     const [x, y] = [(width - across * scale) / 2, (height - down * scale) / 2];
     this.#view = { scale, x: x - left * scale, y: y - top * scale };
-    if (image) context.drawImage(image, x, y, across * scale, down * scale);
-    context.lineJoin = context.lineCap = "round";
+    context.fillStyle = "#07090d";
+    if (image) {
+      // Without a GPU, each pixel that is painted twice and each round join cost frames.
+      context.fillRect(0, 0, x ? x + 1 : width, x ? height : y + 1);
+      context.fillRect(width, height, x ? -x - 1 : -width, x ? -height : -y - 1);
+      context.drawImage(image, x, y, across * scale, down * scale);
+    } else context.fillRect(0, 0, width, height);
+    context.lineJoin = "bevel";
+    context.lineCap = "round";
     context.font = `600 ${width < 520 ? 10 : 13}px ${FONT}`;
     context.textBaseline = "middle";
     for (const object of this.#objects) this.#outline(object);
