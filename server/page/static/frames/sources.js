@@ -4,6 +4,7 @@
 
 import { call, Failure } from "../base/api.js";
 
+const MOST_ENCODING = 2; // one slow frame must not cost the next
 const CAMERA_FAULTS = {
   NotAllowedError: "the browser was not allowed to use the camera; allow it in the address bar",
   NotFoundError: "no camera is connected",
@@ -66,29 +67,29 @@ async function playing(name, media, release) {
       release();
     },
   };
-  let encoding = false;
+  let encoding = 0;
   let presented = null;
 
-  async function take(now, { captureTime, presentedFrames }) {
+  function take(now, { captureTime, presentedFrames }) {
     video.requestVideoFrameCallback(take);
     for (let missed = presentedFrames - (presented ?? presentedFrames); missed > 1; missed--) {
       source.onframe(null);
     }
     presented = presentedFrames;
-    if (encoding || !source.wanted()) return source.onframe(null);
-    encoding = true;
-    encoder.onmessage = ({ data }) => {
-      encoding = false;
-      source.onframe({ ...data, captured: captureTime ?? now });
-    };
+    if (encoding >= MOST_ENCODING || !source.wanted()) return source.onframe(null);
     try {
-      const image = await createImageBitmap(video);
-      encoder.postMessage(image, [image]);
+      const frame = new VideoFrame(video);
+      encoder.postMessage({ frame, captured: captureTime ?? now }, [frame]);
+      encoding += 1;
     } catch {
-      encoding = false; // the video has no frame at this instant
+      source.onframe(null); // the video has no frame at this instant
     }
   }
 
+  encoder.onmessage = ({ data }) => {
+    encoding -= 1;
+    source.onframe(data);
+  };
   video.requestVideoFrameCallback(take);
   video.onplay = () => (presented = null);
   video.onended = () => source.onend();
