@@ -14,6 +14,7 @@ def commands(shared):
     data = shared / "data"
     return {
         "recognition": [shared],
+        "recognition_interfaces": [shared],
         "photos": [shared],
         "drawings": [data / "cad"],
         "belt": [shared],

@@ -6,18 +6,15 @@ SET holds train/ and test/, each with images/ and masks/. Learning is timed at a
 default steps: the rest take the same time through any interface, and for any number of pictures.
 """
 
-import asyncio
 import itertools
 import shutil
 import sys
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from interfaces import interfaces
 
 # isort: split
-import aiohttp
 import cv2
 import numpy as np
 
@@ -45,35 +42,13 @@ def time_learning(each, source, count):
     )
 
 
-@contextmanager
-def page_detector(url):
-    """A function that sends a picture down the page's open WebSocket, and waits for its objects."""
-
-    async def connect():
-        session = aiohttp.ClientSession()
-        socket = await session.ws_connect(f"{url}api/stream", max_msg_size=0)
-        await socket.send_json({"template": "set"})
-        return session, socket
-
-    async def detect(picture):
-        await socket.send_bytes(picture.read_bytes())
-        assert (await socket.receive_json())["objects"]
-
-    with asyncio.Runner() as runner:
-        session, socket = runner.run(connect())
-        try:
-            yield lambda picture: runner.run(detect(picture))
-        finally:
-            runner.run(session.close())
-
-
 def time_picture(each, picture, others, stored):
     """With so many of the other pictures' populations stored."""
     for number, other in zip(range(stored), itertools.cycle(others)):
         each.local.populations.add("set", str(number), other)
     height, width = cv2.imread(str(picture)).shape[:2]
     given = f"{width}x{height}, {len(each.local.templates.detect('set', picture).objects)} objects"
-    with page_detector(each.server.page) as detect:
+    with each.page_stream(template="set") as detect:
         each.time(
             "detect",
             given,

@@ -1,6 +1,7 @@
 """`shapestream recognize`."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from shapestream.cli.inputs import Failures, overlay_for
+from shapestream.cli.inputs import Failures, opened, overlay_for
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
 from shapestream.cli.report import JsonReport, TableReport
 from shapestream.cli.scans import recognize_scans, split_scans
@@ -78,18 +79,17 @@ class _Run:
     def handle(self, spec: str) -> None:
         """A source that fails spoils no other."""
         try:
-            with Source(spec) as source:
-                self._follow(source)
+            with opened(spec) as (source, advance):
+                self._follow(source, advance)
         except BadInput as error:
             self.failures.note(error)
             if Path(spec).is_file():  # anything else may be an address with a password
                 self.report.add(spec, 0, Result(error=str(error)))
 
-    def _follow(self, source: Source) -> None:
+    def _follow(self, source: Source, advance: Callable[[int, str], None]) -> None:
         totals: Counter[str] = Counter()
         frames = dropped = 0
         with ExitStack() as stack:
-            advance = stack.enter_context(progress(source.name, source.total, source.total != 1))
             overlay = stack.enter_context(overlay_for(self.overlay, source))
             if source.moving if self.track is None else self.track:  # also after Ctrl-C
                 stack.callback(lambda: _summarize(source.name, frames, dropped, totals))

@@ -5,7 +5,7 @@ import io
 import cv2
 import numpy as np
 import pytest
-from harness import PARTS
+from harness import PARTS, png
 from PIL import Image
 from shapely import Polygon, box
 from studio import SIZE, Studio, coverage, disc, outline_error, polygon, shot
@@ -162,6 +162,13 @@ FILES = {
     "black on white": lambda gray: saved(Image.fromarray(255 - gray), "BMP"),
     "12 of 16 bits": lambda gray: saved(Image.fromarray(gray * np.uint16(16)), "TIFF"),
     "a hot pixel": lambda gray: saved(Image.fromarray(with_hot_pixel(gray)), "TIFF"),
+    "ImageJ's signed values": lambda gray: saved(Image.fromarray(gray + np.uint16(2**15)), "TIFF"),
+    "TIFF with a thumbnail": lambda gray: saved(
+        Image.fromarray(gray), "TIFF", save_all=True, append_images=[Image.new("L", (9, 9))]
+    ),
+    "16 bits with alpha": lambda gray: png(
+        np.dstack([gray, gray, gray, np.full(gray.shape, 65535, np.uint16)])
+    ),
     "0 and 1": lambda gray: saved(Image.fromarray(gray // 128)),
     "one bit": lambda gray: saved(Image.fromarray(gray > 127)),
 }
@@ -172,6 +179,17 @@ def test_ordinary_files_give_the_same_answer(studio, save):
     gray = (255 * coverage((SPANNER, POSE))[..., 0]).astype(np.uint8)
     [found] = studio.objects(save(gray))
     assert found.id == "spanner" and outline_error(found, SPANNER, POSE) < 0.5
+
+
+def test_a_file_that_could_be_read_two_ways_says_so(studio):
+    gray = (255 * coverage((SPANNER, POSE))[..., 0]).astype(np.uint8)
+    page = Image.fromarray(gray)
+    window = np.pad(np.dstack([gray, np.full_like(gray, 255)]), ((30, 30), (30, 30), (0, 0)))
+    files = saved(page, "TIFF", save_all=True, append_images=[page]), saved(Image.fromarray(window))
+    stack, screenshot = studio.answers(files)
+    assert "stack" in stack.error and "transparent margin" in screenshot.error
+    window[..., 0] = 90
+    assert len(studio.objects(saved(Image.fromarray(window)))) == 1
 
 
 def test_twelve_megapixels(studio):

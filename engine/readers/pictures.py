@@ -49,7 +49,8 @@ def decode(data: bytes) -> Array:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise BadInput(f"the picture has more than {MAX_PIXELS:,} pixels") from error
     except Image.UnidentifiedImageError as error:
-        raise BadInput(f"not a picture in a known format ({', '.join(_FORMATS)})") from error
+        known = f"{', '.join(_FORMATS)}; at most 32 bits a sample"
+        raise BadInput(f"not a picture in a known format ({known})") from error
     except (OSError, ValueError, SyntaxError, cv2.error) as error:
         raise BadInput("the picture is corrupt or cut short") from error
     if pixels is None:
@@ -66,8 +67,7 @@ def load(picture: Picture) -> Array:
         raise BadInput(f"pixels must be gray, BGR or BGRA, not {pixels.dtype} {pixels.shape}")
     _check_size(pixels.shape[1], pixels.shape[0])
     if pixels.shape[2] == 4:
-        alpha = pixels[..., 3:]
-        pixels = alpha if alpha.min() < alpha.max() / 2 else pixels[..., :3]
+        pixels = _alpha_or_colors(pixels)
     if pixels.dtype != np.uint8 or _is_label_mask(pixels):
         pixels = _stretch(pixels)
     return pixels if pixels.flags.carray else pixels.copy()
@@ -82,6 +82,24 @@ def _decode_camera_frame(jpeg: bytes) -> Array:
         jpeg, "GRAY" if gray else "BGR", fastdct=True, fastupsample=True
     )
     return pixels[..., 0] if gray else pixels
+
+
+def _alpha_or_colors(pixels: Array) -> Array:
+    alpha = pixels[..., 3:]
+    opaque = alpha >= alpha.max() / 2
+    if opaque.all():
+        return pixels[..., :3]
+    x, y, width, height = cv2.boundingRect(opaque.view(np.uint8))
+    if np.count_nonzero(opaque) > 0.97 * width * height:  # a cut-out plate, or a screenshot
+        top, left = y + height // 20, x + width // 20
+        within = np.s_[top : top + height * 9 // 10, left : left + width * 9 // 10]
+        shades = pixels[within][opaque[within][..., 0], :3]
+        if shades.size and np.ptp(shades, axis=0).max() > alpha.max() / 4:
+            raise BadInput(
+                "the picture is a rectangle in a transparent margin, and the part could be either"
+                " it or what it shows; save it without transparency, or as a plain silhouette"
+            )
+    return alpha
 
 
 def _is_stack(tiff: Image.Image) -> bool:
