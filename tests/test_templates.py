@@ -2,12 +2,15 @@
 
 import asyncio
 import csv
+import itertools
 import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
+import aiohttp
 import av
 import cv2
 import grpc
@@ -119,6 +122,29 @@ def test_touching_cells_are_separated_alike_in_process_and_by_the_server(places)
         assert a.parameters == pytest.approx(b.parameters) and a.on_border == b.on_border
         assert a.outline == pytest.approx(b.outline)
         assert b.sizes == pytest.approx((a.area / 1e4, a.length / 100, a.width / 100))
+
+
+def test_a_detect_stream_can_be_watched_from_the_page(places, running_server):
+    url = f"{running_server.page}api"
+    censuses = places["server"][0].templates.stream("cells", itertools.repeat(NEW.pixels))
+
+    async def watch():
+        async with (
+            aiohttp.ClientSession() as session,
+            session.ws_connect(f"{url}/stream") as socket,
+        ):
+            status = await (await session.get(f"{url}/status")).json()
+            await socket.send_json({"watch": status["streams"][-1]["number"]})
+            await socket.send_str("next")
+            shown = asyncio.create_task(socket.receive_bytes())
+            while not shown.done():
+                await asyncio.to_thread(next, censuses)
+            return shown.result(), await socket.receive_json()
+
+    with closing(censuses):
+        first = next(censuses)
+        jpeg, census = asyncio.run(watch())
+    assert jpeg.startswith(b"\xff\xd8") and len(census["objects"]) == len(first.objects) > 0
 
 
 def test_a_bad_frame_spoils_no_other(templates):
