@@ -10,7 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from shapestream.cli.options import NO_SCALE, OWN_CATALOG, Catalog, Scale
-from shapestream.cli.terminal import complain, plural, progress, say, show, show_json
+from shapestream.cli.terminal import complain, plural, progress, say, show, show_json, watched
 from shapestream.common.catalog import Enrollment, EnrollOptions, Status
 from shapestream.common.errors import BadInput
 from shapestream.common.formats import PICTURE_SUFFIXES
@@ -62,7 +62,7 @@ def enroll(
     tally = _Tally(json, rows=None if dry_run else _ROWS_SHOWN)
     with catalog.open() as recognizer:
         files = _expand(paths, recognizer.describe().suffixes, tally)
-        total, done = sum(map(_steps, files)), 0
+        total, done = sum(map(_steps, files)) if watched() else 0, 0
         with progress("Enrolling", total) as advance:
             by_file = groupby(recognizer.enroll_stream(files, options), lambda each: each.source)
             for source, enrollments in by_file:

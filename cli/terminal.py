@@ -52,12 +52,16 @@ def report_removal(noun: str, asked: Iterable[str], removed: Iterable[str]) -> i
     return int(bool(missing))
 
 
+def watched() -> bool:
+    return _STDERR.isatty()
+
+
 @contextmanager
 def progress(
     title: str, total: int | None, shown: bool = True
 ) -> Iterator[Callable[[int, str], None]]:
     """A bar, if a terminal is watching. Gives a function that takes the count done and a note."""
-    if not (shown and _STDERR.isatty()):
+    if not (shown and watched()):
         yield lambda done, note: None
         return
     from rich import progress as bars
