@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import threading
+from importlib import import_module
 
 import cv2
 import ray
@@ -39,6 +40,7 @@ class Fitter(Role):
 
     def __init__(self) -> None:
         super().__init__()
+        import_module("shapestream.engine.service.enroller")  # or the first enrollment would wait
         get_ready()
 
     def run(self, call: bytes) -> bytes:
