@@ -1,4 +1,4 @@
-"""Every benchmark of accuracy and speed, one after another. All of them take about two hours.
+"""Every benchmark of accuracy and speed, one after another. Together they take over an hour.
 
     python benchmarks/run.py SHARED [NAME...]
 
