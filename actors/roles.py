@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import threading
+from contextlib import suppress
 from importlib import import_module
 
 import cv2
@@ -51,19 +52,11 @@ class Fitter(Role):
 class BulkFitter(Fitter):
     """A fitter that gives way to all others."""
 
-    def __init__(self) -> None:
-        _give_way()
-        super().__init__()
-
     def run(self, call: bytes) -> bytes:
-        _give_way()
+        if sys.platform == "linux":  # this thread then yields its core at once to any other
+            with suppress(OSError):  # some sandboxes have no priorities
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
         return super().run(call)
-
-
-def _give_way() -> None:
-    """On Linux, have this thread leave its core at once to any other that wants it."""
-    if sys.platform == "linux":
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
 
 class IndexShard(Role):

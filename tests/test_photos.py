@@ -153,6 +153,7 @@ FILES = {
         saved(Image.fromarray(gray).convert("RGB"), "JPEG").replace(b"\xff\xda", b"\0\0\xff\xda", 1)
         + bytes(9)
     ),
+    "16 bits with a rotation": lambda gray: sideways(Image.fromarray(gray * np.uint16(9)), "PNG"),
     "CMYK JPEG": lambda gray: saved(Image.fromarray(gray).convert("CMYK"), "JPEG"),
     "alpha": lambda gray: saved(cut_out(gray)),
     "alpha with EXIF rotation": lambda gray: sideways(cut_out(gray), "PNG"),

@@ -38,11 +38,11 @@ def decode(data: bytes) -> Array:
         _check_size(*header.size)
         if header.format == "TIFF" and _is_stack(header):
             raise BadInput("the TIFF is a stack of pictures; save each by itself")
-        if header.format == "PNG" and data[24] == 16:  # bits a sample, of which Pillow keeps 8
+        if header.has_transparency_data:  # OpenCV would apply EXIF or keep alpha, not both
+            if not (header.format == "PNG" and data[24] == 16):  # bits, of which Pillow keeps 8
+                upright = ImageOps.exif_transpose(header).convert("RGBA")
+                return cv2.cvtColor(np.asarray(upright), cv2.COLOR_RGBA2BGRA)
             flags = cv2.IMREAD_UNCHANGED
-        elif header.has_transparency_data:  # OpenCV would apply EXIF or keep alpha, not both
-            upright = ImageOps.exif_transpose(header).convert("RGBA")
-            return cv2.cvtColor(np.asarray(upright), cv2.COLOR_RGBA2BGRA)
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except BadInput:
         raise
