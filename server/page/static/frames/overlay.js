@@ -118,8 +118,9 @@ export class Overlay {
     context.fillStyle = "#07090d";
     if (image) {
       // Without a GPU, each pixel that is painted twice and each round join cost frames.
-      context.fillRect(0, 0, x ? x + 1 : width, x ? height : y + 1);
-      context.fillRect(width, height, x ? -x - 1 : -width, x ? -height : -y - 1);
+      const [barWidth, barHeight] = x > y ? [x + 1, height] : [width, y + 1];
+      context.fillRect(0, 0, barWidth, barHeight);
+      context.fillRect(width, height, -barWidth, -barHeight);
       context.drawImage(image, x, y, across * scale, down * scale);
     } else context.fillRect(0, 0, width, height);
     context.lineJoin = "bevel";
