@@ -87,6 +87,11 @@ def test_teach_recognize_restart_and_remove(page, tmp_path):
         expect(names(page)).to_have_text(["Unknown", "Unknown"])
         expect(page.locator(".meter")).to_contain_text(re.compile(r"\d fps\d+ ms latency\d+ drop"))
 
+        for _ in range(5):  # a card is often some frames behind the picture
+            press(page, "Name it")
+            expect(page.get_by_label("Name this shape")).to_be_focused()
+            page.keyboard.press("Escape")
+
         canvas = page.locator(".screen canvas")
         box = canvas.bounding_box()
         canvas.click(position={"x": box["width"] * 110 / SIZE[0], "y": box["height"] / 2})

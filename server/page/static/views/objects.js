@@ -28,7 +28,9 @@ export class ObjectList {
 
   /** `actions` has `choose(frame, object)` and `point(test)`. */
   constructor(actions) {
-    this.actions = actions;
+    // A card is redrawn only now and then, and its own frame's bitmap may be gone by now.
+    const choose = (isIt, object) => actions.choose(this.#frame, this.#objects.find(isIt) ?? object);
+    this.actions = { ...actions, choose };
   }
 
   reset() {
@@ -61,7 +63,7 @@ export class ObjectList {
       objects.map((object, place) => {
         const key = object.track ?? `place ${place}`;
         const card = this.#cards.get(key) ?? new Card(this.actions);
-        return [key, card.show(this.#frame, object)];
+        return [key, card.show(object)];
       }),
     );
     // Cards that stay are not moved, or they would lose the focus.
@@ -124,7 +126,7 @@ class Card {
       "button.card",
       {
         type: "button",
-        onclick: () => this.object.outline && choose(this.frame, this.object),
+        onclick: () => this.object.outline && choose(isMine, this.object),
         onpointerenter: light,
         onfocus: light,
         onpointerleave: dim,
@@ -136,8 +138,8 @@ class Card {
     );
   }
 
-  show(frame, object) {
-    Object.assign(this, { frame, object });
+  show(object) {
+    this.object = object;
     const [settled, unknown] = [Boolean(object.outline), object.id === null];
     const teachable = unknown && !document.body.matches(".read-only");
     this.element.style.setProperty("--color", colorOf(object.id));
