@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 from shapestream.common.addresses import DEFAULT_ADDRESS
 from shapestream.common.errors import BadInput
+from shapestream.common.tokens import token_text
 
 if TYPE_CHECKING:
     from shapestream.client import Client
@@ -35,9 +36,7 @@ class Server:
             raise BadInput("give --tls-ca or --plaintext, not both")
         token = os.environ.get("SHAPESTREAM_TOKEN", "")
         if self.token_file:
-            token = self.token_file.read_text("utf-8-sig", "replace")
-            if "\0" in token:
-                raise BadInput(f"{self.token_file} is binary or UTF-16; save it as UTF-8")
+            token = token_text(self.token_file)
         tls = False if self.plaintext else self.tls_ca
         return Client(self.server or DEFAULT_ADDRESS, token=token.strip() or None, tls=tls)
 

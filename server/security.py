@@ -8,6 +8,7 @@ import grpc
 
 from shapestream.common.addresses import is_loopback
 from shapestream.common.errors import BadInput
+from shapestream.common.tokens import token_text
 from shapestream.server.access import Access, Role
 
 _SHORTEST_TOKEN = 16
@@ -55,9 +56,7 @@ class Security:
 def read_tokens(path: Path) -> dict[str, Role]:
     """Lines of `read TOKEN` or `write TOKEN`. No message quotes one."""
     tokens: dict[str, Role] = {}
-    if "\0" in (text := path.read_text("utf-8-sig", "replace")):
-        raise BadInput(f"{path} is binary or UTF-16; save it as UTF-8")
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(token_text(path).splitlines(), 1):
         words = line.split()
         if not words or words[0].startswith("#"):
             continue

@@ -10,11 +10,9 @@ from PIL import Image, ImageOps
 
 from shapestream.common.arrays import Array
 from shapestream.common.errors import BadInput
-from shapestream.common.formats import PICTURE_SUFFIXES
 from shapestream.common.inputs import Picture
 
 MAX_PIXELS = 64_000_000
-SUFFIXES = PICTURE_SUFFIXES
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _JPEG_PIXELS_BEGIN = b"\xff\xda"
 
